@@ -1,0 +1,103 @@
+//! Files in the folders that `plugin.toml` declares, by paths such as `data/words.txt`.
+//!
+//! `std::fs` works too, but a stock host mounts the folders under other names. [`read`],
+//! [`read_to_string`] and [`write()`] find them on either host.
+//!
+//! ```
+//! # let _host = garraia::testing::MockHost::new().file("data/name.txt", "Ada");
+//! let name = garraia::fs::read_to_string("data/name.txt")?;
+//! garraia::fs::write("output/greeting.txt", format!("Hello, {name}"))?;
+//! assert_eq!(garraia::fs::read_start("output/greeting.txt", 5)?.bytes, b"Hello");
+//! # Ok::<(), garraia::Error>(())
+//! ```
+
+use std::cell::Cell;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::host;
+#[cfg(not(target_family = "wasm"))]
+use crate::testing::files as backend;
+use crate::wire::{ErrorKind, FileContent, HostError, ReadFile, join_bytes};
+#[cfg(target_family = "wasm")]
+use std::fs as backend;
+
+thread_local! {
+    /// The declared folders, one a line. Unknown after a plain `cargo build`.
+    static FOLDERS: Cell<Option<&'static str>> = const { Cell::new(None) };
+}
+
+#[inline(always)]
+pub(crate) fn declare_folders(folders: Option<&'static str>) {
+    FOLDERS.set(folders);
+}
+
+/// A whole file.
+pub fn read(path: &str) -> Result<Vec<u8>, HostError> {
+    backend::read(locate(path)).map_err(|error| explain(&error, path, "read"))
+}
+
+/// A whole UTF-8 file, without its byte order mark if it has one.
+pub fn read_to_string(path: &str) -> Result<String, HostError> {
+    let text = String::from_utf8(read(path)?)
+        .map_err(|_| ErrorKind::Invalid.because(format_args!("`{path}` is not UTF-8 text")))?;
+    Ok(text.strip_prefix('\u{feff}').map(str::to_owned).unwrap_or(text))
+}
+
+/// Creates or replaces a file in a write folder.
+pub fn write(path: &str, content: impl AsRef<[u8]>) -> Result<(), HostError> {
+    backend::write(locate(path), content.as_ref()).map_err(|error| explain(&error, path, "write"))
+}
+
+/// The start of a file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FileStart {
+    /// What was read. In a text file, it ends at a whole character.
+    pub bytes: Vec<u8>,
+    /// The size of the whole file.
+    pub size: u64,
+    /// Whether the file goes on.
+    pub truncated: bool,
+}
+
+/// At most `max_bytes` of a file, through the `read_file` host function, which a stock host lacks.
+pub fn read_start(path: &str, max_bytes: u64) -> Result<FileStart, HostError> {
+    let file: FileContent = host::read_file(&ReadFile { path: path.into(), max_bytes: Some(max_bytes) })?.value()?;
+    Ok(FileStart { bytes: join_bytes(file.content, file.content_base64)?, size: file.size, truncated: file.truncated })
+}
+
+/// Where this host has `path`, for use with `std::fs` or a library.
+pub fn locate(path: &str) -> PathBuf {
+    match folder_of(path) {
+        Some((index, folder, rest)) if !Path::new(folder).is_dir() => Path::new(&format!("mnt{index}")).join(rest),
+        _ => path.into(),
+    }
+}
+
+/// The innermost declared folder that holds `path`: its position, its name and the rest of the path.
+fn folder_of(path: &str) -> Option<(usize, &'static str, &Path)> {
+    let path = Path::new(path.trim_start_matches("./"));
+    let folders = FOLDERS.get()?.lines().enumerate();
+    folders.filter_map(|(index, folder)| Some((index, folder, path.strip_prefix(folder).ok()?))).last()
+}
+
+fn explain(error: &io::Error, path: &str, verb: &str) -> HostError {
+    let undeclared = FOLDERS.get().is_some() && folder_of(path).is_none();
+    let kind = match error.kind() {
+        _ if undeclared => ErrorKind::Denied,
+        io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => ErrorKind::Denied,
+        io::ErrorKind::NotFound => ErrorKind::NotFound,
+        io::ErrorKind::QuotaExceeded | io::ErrorKind::StorageFull => ErrorKind::TooLarge,
+        _ => ErrorKind::Invalid,
+    };
+    if kind != ErrorKind::Denied {
+        return kind.because(format_args!("cannot {verb} `{path}`: {error}"));
+    }
+    let inside = !path.starts_with('/') && !path.split('/').any(|part| part == "..");
+    match path.trim_start_matches("./").rsplit_once('/') {
+        Some((folder, _)) if inside => kind.because(format_args!(
+            "cannot {verb} `{path}`: plugin.toml needs `filesystem = true` and \"{folder}\" in `filesystem_{verb}_paths`"
+        )),
+        _ => kind.because(format_args!("cannot {verb} `{path}`: a plugin reaches only the subfolders that plugin.toml declares")),
+    }
+}
