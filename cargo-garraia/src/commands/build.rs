@@ -1,0 +1,103 @@
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use garraia_host::manifest::Access;
+use garraia_host::{Bundle, text};
+
+use super::PluginArgument;
+use crate::exit::Exit;
+use crate::package::Contents;
+use crate::plugin::{Place, check};
+use crate::process::{self, ProcessManifest};
+use crate::project::Profile;
+use crate::ui;
+
+/// Write the plugin's folder: plugin.toml, NAME.wasm and its data
+#[derive(clap::Args)]
+#[command(after_help = super::examples(&["build", "build --out-dir dist/greeter", "build --host gaia"]))]
+pub struct Build {
+    #[command(flatten)]
+    plugin: PluginArgument,
+    /// [default: <target>/garraia/NAME]
+    #[arg(long, value_name = "DIR")]
+    out_dir: Option<PathBuf>,
+    /// A cargo profile; `dev` keeps source lines for backtraces
+    #[arg(long, value_name = "P", default_value = "release")]
+    profile: Profile,
+    /// The host that the folder is for
+    #[arg(long, default_value = "garraia")]
+    host: Host,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Host {
+    #[value(alias = "stock")]
+    Garraia,
+    /// Adds a plugin.json whose command runs the module in the sandbox
+    Gaia,
+}
+
+impl Build {
+    pub fn run(self) -> Result<Exit> {
+        let resolved = self.plugin.locate()?.resolve(&self.profile)?;
+        let (bundle, name) = (resolved.definition.bundle()?, resolved.definition.name());
+        check::warnings(bundle).iter().for_each(ui::warning);
+        let contents = Contents::of(bundle)?;
+        let folder = match (self.out_dir, &resolved.place) {
+            (Some(folder), _) => folder,
+            (None, Place::Crate(project)) => {
+                let folder = project.output_dir().join(if self.host == Host::Gaia {
+                    format!("{name}.gaia")
+                } else {
+                    name.into()
+                });
+                // This folder is ours, so a data file that was deleted can go from it too.
+                let data =
+                    bundle.manifest.permissions.folders().into_iter().filter(|(_, access)| *access == Access::Read);
+                let written = &bundle.manifest.permissions.filesystem_write_paths;
+                data.filter(|(data, _)| !written.iter().any(|written| data.contains(written)))
+                    .for_each(|(data, _)| _ = fs::remove_dir_all(data.under(&folder)));
+                folder
+            }
+            (None, _) => {
+                return Err(Exit::Usage.because(format_args!("{name} is built already: pass --out-dir to copy it")));
+            }
+        };
+        if folder.canonicalize().is_ok_and(|folder| bundle.root.canonicalize().is_ok_and(|root| root == folder)) {
+            // Everything else is there already.
+            fs::write(folder.join(format!("{name}.wasm")), bundle.wasm())
+                .with_context(|| format!("cannot write to {}", folder.display()))?;
+        } else {
+            contents.write_to(&folder)?;
+        }
+        if self.host == Host::Gaia {
+            write_gaia_manifest(bundle, &folder)?;
+        }
+        ui::status(
+            "Built",
+            format_args!("{name} {} ({})", resolved.definition.version(), text::size(bundle.wasm().len() as u64)),
+        );
+        ui::line(folder.display())?;
+        Ok(Exit::Success)
+    }
+}
+
+fn write_gaia_manifest(bundle: &Bundle, folder: &Path) -> Result<()> {
+    let (plugin, program) = (&bundle.manifest.plugin, std::env::current_exe()?);
+    // By name where that finds this program, so that the folder works on another machine too.
+    let on_path = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
+        .any(|folder| Some(&*folder) == program.parent());
+    let manifest = ProcessManifest {
+        name: plugin.name.to_string(),
+        version: plugin.version.clone(),
+        description: plugin.description.clone(),
+        command: if on_path { "cargo-garraia".into() } else { program.display().to_string() },
+        args: ["mcp", "--own-names", "."].map(String::from).into(),
+        tools: crate::package::tools_provided(&plugin.name, bundle.tools()),
+        subagents: Vec::new(),
+        others: Default::default(),
+    };
+    fs::write(folder.join(process::MANIFEST), serde_json::to_string_pretty(&manifest)? + "\n")
+        .with_context(|| format!("cannot write to {}", folder.display()))
+}

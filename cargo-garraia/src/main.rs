@@ -1,0 +1,19 @@
+//! `cargo garraia`: create, build, test, publish and serve GarraIA plugins.
+
+mod cases;
+mod commands;
+mod exit;
+mod home;
+mod mcp;
+mod package;
+mod plugin;
+mod process;
+mod project;
+mod registry;
+mod server;
+mod store;
+mod ui;
+
+fn main() -> std::process::ExitCode {
+    exit::report(commands::run()).into()
+}

@@ -1,0 +1,101 @@
+//! Lines on stdin and stdout, as real clients write them.
+//!
+//! rmcp's own transport refuses GAIA's `"arguments": null`, and finds a message's type by trying
+//! each in turn, which costs several times a small call.
+
+use std::io::{self, BufRead, Read, Write};
+
+use rmcp::RoleServer;
+use rmcp::model::{CallToolRequest, ClientJsonRpcMessage, ClientRequest, ErrorCode, ServerJsonRpcMessage};
+use rmcp::transport::Transport;
+use serde_json::{Value, json};
+use tokio::sync::mpsc;
+
+pub const MAX_LINE_BYTES: u64 = 64 << 20;
+
+pub struct Stdio(mpsc::Receiver<ClientJsonRpcMessage>);
+
+impl Stdio {
+    pub fn start() -> Self {
+        let (sender, receiver) = mpsc::channel(64);
+        std::thread::spawn(move || {
+            let mut stdin = io::BufReader::with_capacity(1 << 16, io::stdin().lock());
+            loop {
+                let mut line = Vec::new();
+                let parsed = match stdin.by_ref().take(MAX_LINE_BYTES + 1).read_until(b'\n', &mut line) {
+                    Ok(0) | Err(_) => return,
+                    Ok(_) if line.trim_ascii().is_empty() => continue,
+                    Ok(length) if length as u64 <= MAX_LINE_BYTES || line.ends_with(b"\n") => parse(&line),
+                    Ok(_) => {
+                        let _ = stdin.skip_until(b'\n');
+                        Err(refusal(&Value::Null, ErrorCode::INVALID_REQUEST, "a message has at most 64 MiB"))
+                    }
+                };
+                let is_open = match parsed {
+                    Ok(message) => sender.blocking_send(message).is_ok(),
+                    Err(refusal) => refusal.is_none_or(|refusal| write_line(&refusal).is_ok()),
+                };
+                if !is_open {
+                    return;
+                }
+            }
+        });
+        Self(receiver)
+    }
+}
+
+/// The error is the reply to send, if the message wants one.
+fn parse(line: &[u8]) -> Result<ClientJsonRpcMessage, Option<Value>> {
+    let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
+    let mut message: Value =
+        serde_json::from_slice(line).map_err(|error| refusal(&Value::Null, ErrorCode::PARSE_ERROR, error))?;
+    let Some(fields) = message.as_object_mut() else {
+        return Err(refusal(&Value::Null, ErrorCode::INVALID_REQUEST, "send one JSON-RPC object on each line"));
+    };
+    fields.retain(|key, value| key != "params" || !value.is_null());
+    let (id, method) =
+        (fields.get("id").cloned(), fields.get("method").and_then(Value::as_str).unwrap_or_default().to_owned());
+    if let Some(params) = fields.get_mut("params").and_then(Value::as_object_mut) {
+        params.retain(|_, value| !value.is_null());
+        if method == "initialize" {
+            params.entry("capabilities").or_insert(json!({}));
+            params.entry("clientInfo").or_insert(json!({ "name": "unknown", "version": "0" }));
+        }
+    }
+    let parsed = match &id {
+        Some(id) if method == "tools/call" => serde_json::from_value(id.clone()).and_then(|id| {
+            Ok(ClientJsonRpcMessage::request(
+                ClientRequest::CallToolRequest(serde_json::from_value::<CallToolRequest>(message)?),
+                id,
+            ))
+        }),
+        _ => serde_json::from_value(message),
+    };
+    parsed.map_err(|error| refusal(&id?, ErrorCode::INVALID_PARAMS, error))
+}
+
+fn refusal(id: &Value, code: ErrorCode, message: impl ToString) -> Option<Value> {
+    Some(json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code, "message": message.to_string() } }))
+}
+
+fn write_line(message: &impl serde::Serialize) -> io::Result<()> {
+    let mut line = serde_json::to_vec(message)?;
+    line.push(b'\n');
+    io::stdout().lock().write_all(&line)
+}
+
+impl Transport<RoleServer> for Stdio {
+    type Error = io::Error;
+
+    fn send(&mut self, message: ServerJsonRpcMessage) -> impl Future<Output = io::Result<()>> + Send + 'static {
+        std::future::ready(write_line(&message))
+    }
+
+    async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
+        self.0.recv().await
+    }
+
+    async fn close(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

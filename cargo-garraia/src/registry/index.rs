@@ -1,0 +1,81 @@
+//! A static registry: `index.json`, and a folder of packages for each plugin.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use garraia_host::files::{self, Readers};
+use garraia_host::manifest::Name;
+use garraia_host::text::Source;
+use semver::Version;
+use serde::{Deserialize, Serialize};
+
+use super::Published;
+use crate::package::{Listing, Release};
+
+const FORMAT: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+pub struct Index {
+    format: u32,
+    pub plugins: BTreeMap<Name, Entry>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Entry {
+    /// The newest version's.
+    pub description: String,
+    pub versions: BTreeSet<Version>,
+}
+
+impl Index {
+    pub const FILE: &str = "index.json";
+    pub const MAX_BYTES: u64 = 64 << 20;
+
+    pub fn parse(source: &Source) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Format {
+            format: u32,
+        }
+        ensure!(
+            source.parse_json::<Format>()?.format <= FORMAT,
+            "its index is from a newer release: upgrade cargo-garraia"
+        );
+        Ok(source.parse_json()?)
+    }
+}
+
+/// The index is written last, so it never lists what is not there. Publishing again completes a cut-off run.
+pub fn publish(folder: &Path, release: &Release) -> Result<Published> {
+    std::fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
+    let _lock = crate::store::lock(&folder.join(".lock"))?;
+    let (path, Listing { name, version, description, .. }) = (folder.join(Index::FILE), &release.listing);
+    let mut index = if path.exists() {
+        Index::parse(&Source::read(&path, Index::MAX_BYTES)?)?
+    } else {
+        Index { format: FORMAT, plugins: BTreeMap::new() }
+    };
+    if let Some(twin) = index.plugins.keys().find(|other| *other != name && other.eq_ignore_ascii_case(name)) {
+        anyhow::bail!(
+            "the registry has a plugin `{twin}`, which differs from `{name}` only in letter case: use that name, or another"
+        );
+    }
+    let entry = index.plugins.entry(name.clone()).or_default();
+    // Versions that differ only in build metadata are one version.
+    let same = entry.versions.iter().find(|other| other.cmp_precedence(version).is_eq()).unwrap_or(version);
+    let listing = folder.join(&**name).join(Listing::own_name(name, same));
+    let published = if listing.exists() {
+        super::compare_with_published(release, &Listing::parse(&Source::read(&listing, Listing::MAX_BYTES)?)?.sha256)?
+    } else {
+        release.write_to(&folder.join(&**name))?;
+        Published::Now
+    };
+    if entry.versions.insert(version.clone()) {
+        if entry.versions.last() == Some(version) {
+            entry.description.clone_from(description);
+        }
+        files::write_atomic(&path, (serde_json::to_string_pretty(&index)? + "\n").as_bytes(), Readers::Anyone)
+            .with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    Ok(published)
+}

@@ -1,0 +1,136 @@
+//! What every request passes before it is routed: `Host`, `Origin`, the token, and the body's size and pace.
+
+use std::net::{IpAddr, SocketAddr};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use axum::body::Body;
+use axum::extract::Request;
+use axum::http::uri::Authority;
+use axum::http::{HeaderMap, StatusCode, header};
+use garraia_host::files::{self, Readers};
+use garraia_host::text::{self, Source};
+use hyper::body::{Body as _, Incoming};
+use subtle::ConstantTimeEq;
+
+use super::reply::ApiError;
+use crate::home::Home;
+
+const TOKEN_VARIABLE: &str = "GARRAIA_API_TOKEN";
+const BODY_TIMEOUT: Duration = Duration::from_secs(15);
+
+pub struct Access {
+    token: String,
+    pub token_source: String,
+    /// For the printed link, so that the lasting token is never in a log. It dies with the server.
+    session: String,
+    address: SocketAddr,
+    hosts: Vec<String>,
+    max_body: usize,
+}
+
+impl Access {
+    pub fn new(home: &Home, address: SocketAddr, hosts: Vec<String>, max_body: usize) -> Result<Self> {
+        let (token, token_source) = match std::env::var(TOKEN_VARIABLE).ok().filter(|token| !token.trim().is_empty()) {
+            Some(token) => (token, format!("${TOKEN_VARIABLE}")),
+            None => stored_token(home)
+                .with_context(|| format!("cannot keep a token in {}; set {TOKEN_VARIABLE}", home.path().display()))?,
+        };
+        Ok(Self { token: token.trim().into(), token_source, session: random_token()?, address, hosts, max_body })
+    }
+
+    /// A fragment is never sent to a server.
+    pub fn login_link(&self) -> String {
+        let ip = if self.address.ip().is_unspecified() { IpAddr::from([127, 0, 0, 1]) } else { self.address.ip() };
+        format!("http://{}/#token={}", SocketAddr::new(ip, self.address.port()), self.session)
+    }
+
+    /// Gives the request with its whole body in memory.
+    pub async fn admit(&self, request: Request<Incoming>) -> Result<Request, ApiError> {
+        let (head, body) = request.into_parts();
+        self.check_host(&head.headers)?;
+        if head.uri.path() == "/healthz" || super::page::serves(head.uri.path()) {
+            return Ok(Request::from_parts(head, Body::empty()));
+        }
+        self.check_token(&head.headers)?;
+        let too_large = || {
+            ApiError::new(
+                StatusCode::PAYLOAD_TOO_LARGE,
+                format_args!(
+                    "the body is larger than {}; the server's --max-body-mb sets that",
+                    text::size(self.max_body as u64)
+                ),
+            )
+        };
+        if body.size_hint().lower() > self.max_body as u64 {
+            return Err(too_large());
+        }
+        let is_sized = body.size_hint().exact().is_some();
+        match tokio::time::timeout(BODY_TIMEOUT, axum::body::to_bytes(Body::new(body), self.max_body)).await {
+            Ok(Ok(bytes)) => Ok(Request::from_parts(head, bytes.into())),
+            Ok(Err(_)) if !is_sized => Err(too_large()),
+            Ok(Err(_)) => Err(ApiError::new(StatusCode::BAD_REQUEST, "the body was cut short")),
+            Err(_) => Err(ApiError::new(
+                StatusCode::REQUEST_TIMEOUT,
+                format_args!("the body did not arrive within {BODY_TIMEOUT:?}"),
+            )),
+        }
+    }
+
+    /// A page on another site can point its own name at this machine, but cannot hide that name.
+    fn check_host(&self, headers: &HeaderMap) -> Result<(), ApiError> {
+        let host = headers.get(header::HOST).and_then(|host| host.to_str().ok()).unwrap_or_default();
+        if !host.parse::<Authority>().is_ok_and(|authority| !host.contains('@') && self.is_own(authority.host())) {
+            return Err(ApiError::new(
+                StatusCode::FORBIDDEN,
+                "the Host header names another server; to accept a name, start this one with --allow-host",
+            ));
+        }
+        let is_same = |origin: &str| matches!(origin.split_once("://"), Some(("http" | "https", rest)) if rest.eq_ignore_ascii_case(host));
+        if !headers.get_all(header::ORIGIN).iter().all(|origin| origin.to_str().is_ok_and(is_same)) {
+            return Err(ApiError::new(StatusCode::FORBIDDEN, "requests from other sites' pages are refused"));
+        }
+        Ok(())
+    }
+
+    fn is_own(&self, name: &str) -> bool {
+        let is_own_address =
+            |ip: IpAddr| ip.is_loopback() || ip == self.address.ip() || self.address.ip().is_unspecified();
+        name.trim_matches(['[', ']']).parse().is_ok_and(is_own_address)
+            || self.hosts.iter().map(String::as_str).chain(["localhost"]).any(|own| own.eq_ignore_ascii_case(name))
+    }
+
+    fn check_token(&self, headers: &HeaderMap) -> Result<(), ApiError> {
+        let credentials = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+        let given = credentials
+            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+            .map_or("", |(_, token)| token.trim());
+        if (given.as_bytes().ct_eq(self.token.as_bytes()) | given.as_bytes().ct_eq(self.session.as_bytes())).into() {
+            return Ok(());
+        }
+        Err(ApiError::new(
+            StatusCode::UNAUTHORIZED,
+            "send the server's token as `Authorization: Bearer TOKEN`; its start-up lines say where that is",
+        ))
+    }
+}
+
+fn stored_token(home: &Home) -> Result<(String, String)> {
+    let path = home.path().join("api-token");
+    if !path.exists() {
+        // Two servers that start together must agree on it.
+        let _lock = crate::store::lock(&home.path().join("api-token.lock"))?;
+        if !path.exists() {
+            files::write_atomic(&path, format!("{}\n", random_token()?).as_bytes(), Readers::Owner)?;
+        }
+    }
+    let token = Source::read(&path, 4096)?.text;
+    ensure!(!token.trim().is_empty(), "{} is empty: delete it to get a new token", path.display());
+    Ok((token, path.display().to_string()))
+}
+
+fn random_token() -> Result<String> {
+    let mut bytes = [0; 32];
+    getrandom::fill(&mut bytes).map_err(anyhow::Error::msg)?;
+    Ok(hex::encode(bytes))
+}

@@ -1,0 +1,117 @@
+//! Installing: what it would mean, and then doing it.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use semver::Version;
+
+use super::source::Candidate;
+use super::{Record, Store, moves};
+use crate::package::Contents;
+use crate::plugin::{Definition, consent};
+
+/// What the operator must agree to.
+#[derive(PartialEq)]
+pub struct Plan {
+    /// The version that it replaces.
+    pub replaces: Option<Version>,
+    /// Whether it follows one from the same publisher, so that `grants` has only what widened.
+    pub is_upgrade: bool,
+    pub grants: Vec<String>,
+    /// Set if it would get the data of a plugin from another origin, which this names.
+    pub inherits_from: Option<String>,
+}
+
+impl Store {
+    pub fn plan(&self, candidate: &Candidate) -> Result<Plan> {
+        let name = candidate.definition.name();
+        if let Some(twin) =
+            self.list()?.iter().find(|other| other.name != name && other.name.eq_ignore_ascii_case(name))
+        {
+            bail!("`{}` is installed, which differs from `{name}` only in letter case: remove it first", twin.name);
+        }
+        let (installed, recorded) = (self.find(name), self.record(name)?);
+        let earlier = recorded.or_else(|| (installed.is_some() || self.data_dir(name).exists()).then(Record::local));
+        let stranger = earlier.filter(|earlier| !earlier.is_like(&candidate.record));
+        if let Some(pinned) = stranger
+            .as_ref()
+            .filter(|earlier| earlier.installed && installed.is_some())
+            .and_then(|earlier| earlier.key.as_ref())
+        {
+            let signer = candidate
+                .record
+                .key
+                .as_ref()
+                .map_or("is unsigned".into(), |key| format!("is signed by another key, {key}"));
+            return Err(crate::exit::Exit::Invalid.because(format_args!(
+                "{name} is pinned to the publisher's key {pinned}, but this version {signer}. If you trust the change, run `cargo garraia plugin remove {name}` first"
+            )));
+        }
+        let previous = installed.and_then(|installed| installed.read().ok());
+        let predecessor = previous.as_ref().filter(|_| stranger.is_none());
+        Ok(Plan {
+            replaces: previous.as_ref().map(|previous| previous.version().clone()),
+            is_upgrade: predecessor.is_some(),
+            grants: candidate
+                .definition
+                .bundle()
+                .map(|bundle| consent::grants(bundle, predecessor.and_then(|previous| previous.bundle().ok())))
+                .unwrap_or_default(),
+            inherits_from: if self.has_data(name)? { stranger.map(|earlier| earlier.to_string()) } else { None },
+        })
+    }
+
+    /// Carries out a plan that the operator agreed to. A disabled plugin stays disabled.
+    pub fn install(&self, candidate: &Candidate, agreed: &Plan) -> Result<()> {
+        let (name, scratch) = (candidate.definition.name(), self.scratch()?);
+        let whole = scratch.path().join("new");
+        match &candidate.definition {
+            Definition::Wasm(bundle) => Contents::of(bundle)?.write_to(&whole)?,
+            Definition::Process(plugin) => {
+                copy_folder(&plugin.root, &whole).with_context(|| format!("cannot copy {}", plugin.root.display()))?
+            }
+        }
+        // On disk before the rename, or a power cut could leave empty files in place.
+        for file in walkdir::WalkDir::new(&whole).into_iter().flatten().filter(|entry| entry.file_type().is_file()) {
+            fs::File::options()
+                .read(true)
+                .write(cfg!(windows))
+                .open(file.path())?
+                .sync_data()
+                .with_context(|| format!("cannot write {}", file.path().display()))?;
+        }
+        self.change(|| {
+            ensure!(self.plan(candidate)? == *agreed, "another command changed {name} meanwhile: try again");
+            let before = self.record(name)?;
+            self.write_record(name, &candidate.record)?;
+            self.put_in_place(&whole, name, self.find(name).is_none_or(|installed| installed.enabled)).inspect_err(
+                |_| {
+                    let _ = before.map(|before| self.write_record(name, &before));
+                },
+            )
+        })
+    }
+}
+
+/// Keeps modes and links, which a script or a virtual environment depends on.
+fn copy_folder(from: &Path, to: &Path) -> Result<()> {
+    let skipped: Vec<_> =
+        moves::own_folders(from).into_iter().chain([".git".into()]).map(|folder| from.join(folder)).collect();
+    ensure!(!std::path::absolute(to)?.starts_with(from), "it holds the folder that it would be installed in");
+    for entry in walkdir::WalkDir::new(from)
+        .into_iter()
+        .filter_entry(|entry| !skipped.iter().any(|folder| folder == entry.path()))
+    {
+        let entry = entry?;
+        let (kind, copy) = (entry.file_type(), to.join(entry.path().strip_prefix(from)?));
+        match () {
+            () if kind.is_dir() || entry.depth() == 0 => fs::create_dir_all(copy)?,
+            #[cfg(unix)]
+            () if kind.is_symlink() => std::os::unix::fs::symlink(fs::read_link(entry.path())?, copy)?,
+            () if entry.path().is_file() => _ = fs::copy(entry.path(), copy)?,
+            () => bail!("{} is not a file or a folder", entry.path().display()),
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,241 @@
+//! Installed plugins, in GarraIA's home or GAIA's.
+//!
+//! ```text
+//! plugins/NAME/            enabled, with its write folders; all that a stock host sees
+//! plugins-disabled/NAME/
+//! plugin-data/NAME/        its origin, its state, and the write folders of a removed plugin
+//! plugin-staging/          folders on their way in or out
+//! ```
+
+mod install;
+mod moves;
+mod record;
+pub mod source;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use garraia_host::{Bundle, Manifest};
+
+pub use install::Plan;
+pub use moves::{lock, swap_in};
+pub use record::{Origin, Record};
+
+use crate::exit::Exit;
+use crate::home::Home;
+use crate::plugin::Definition;
+use crate::ui;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// WASM plugins.
+    Garraia,
+    /// Process plugins.
+    Gaia,
+}
+
+#[derive(Clone)]
+pub struct Store {
+    pub home: Home,
+    root: PathBuf,
+    pub kind: Kind,
+}
+
+#[derive(Clone)]
+pub struct Installed {
+    pub store: Store,
+    /// Its folder's name.
+    pub name: String,
+    pub enabled: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Data {
+    Keep,
+    Purge,
+}
+
+impl Store {
+    /// Finishes any change that a killed command left half done.
+    pub fn open(home: Home, root: PathBuf, kind: Kind) -> Self {
+        let store = Self { home, root, kind };
+        if store.has_unsettled_moves()
+            && let Err(error) = store.change(|| Ok(()))
+        {
+            ui::warning(format_args!("an interrupted install cannot be finished: {error:#}"));
+        }
+        store
+    }
+
+    /// What selects this store on the command line.
+    pub fn flag(&self) -> &'static str {
+        if self.kind == Kind::Gaia { " --gaia" } else { "" }
+    }
+
+    pub fn manifest_file(&self) -> &'static str {
+        if self.kind == Kind::Gaia { crate::process::MANIFEST } else { Manifest::FILE }
+    }
+
+    /// Held for each change, and its modification time says when the last one was.
+    pub fn lock_path(&self) -> PathBuf {
+        self.root.join("plugins.lock")
+    }
+
+    pub fn state_path(&self, name: &str) -> PathBuf {
+        self.data_dir(name).join("state.db")
+    }
+
+    pub fn config_section(&self) -> &'static str {
+        if self.kind == Kind::Gaia { "gaia" } else { "plugins" }
+    }
+
+    pub fn list(&self) -> Result<Vec<Installed>> {
+        let mut all = Vec::new();
+        for enabled in [true, false] {
+            let shelf = self.shelf(enabled);
+            let entries = match shelf.read_dir() {
+                Err(error)
+                    if matches!(error.kind(), std::io::ErrorKind::NotFound | std::io::ErrorKind::NotADirectory) =>
+                {
+                    continue;
+                }
+                entries => entries.with_context(|| format!("cannot read {}", shelf.display()))?,
+            };
+            let names = entries
+                .flatten()
+                .filter(|entry| entry.path().is_dir())
+                .filter_map(|entry| entry.file_name().into_string().ok());
+            all.extend(names.filter(|name| is_folder_name(name)).map(|name| Installed {
+                store: self.clone(),
+                name,
+                enabled,
+            }));
+        }
+        all.sort_by(|a, b| a.name.cmp(&b.name));
+        all.dedup_by(|later, earlier| later.name == earlier.name);
+        Ok(all)
+    }
+
+    pub fn find(&self, name: &str) -> Option<Installed> {
+        let enabled = [true, false]
+            .into_iter()
+            .find(|enabled| is_folder_name(name) && self.shelf(*enabled).join(name).is_dir())?;
+        Some(Installed { store: self.clone(), name: name.into(), enabled })
+    }
+
+    pub fn get(&self, name: &str) -> Result<Installed> {
+        self.find(name).with_context(|| {
+            let others = self.list().unwrap_or_default();
+            format!(
+                "no plugin `{name}` is installed{}: see `cargo garraia plugin list{}`",
+                ui::suggestion(name, others.iter().map(|other| &*other.name)),
+                self.flag()
+            )
+        })
+    }
+
+    pub fn set_enabled(&self, name: &str, enabled: bool) -> Result<()> {
+        self.get(name)?;
+        self.change(|| {
+            let (installed, shelf) = (self.get(name)?, self.shelf(enabled));
+            if installed.enabled != enabled {
+                fs::create_dir_all(&shelf)
+                    .and_then(|()| fs::rename(installed.folder(), shelf.join(name)))
+                    .with_context(|| format!("cannot move {name} to {}", shelf.display()))?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Tells whether any data is kept. With `Purge`, it also takes the data of a plugin that is gone.
+    pub fn remove(&self, name: &str, data: Data) -> Result<bool> {
+        if data == Data::Keep || !is_folder_name(name) || !self.has_data(name)? {
+            self.get(name)?;
+        }
+        self.change(|| {
+            if let Some(installed) = self.find(name) {
+                let record =
+                    Record { installed: false, ..self.record(name).ok().flatten().unwrap_or_else(Record::local) };
+                self.retire(&installed)?;
+                self.settle()?;
+                self.write_record(name, &record)?;
+            }
+            let has_data = self.has_data(name)?;
+            if data == Data::Purge && self.is_configured(name)? {
+                self.home.edit_config(&[self.config_section()], |plugins| _ = plugins.remove(name))?;
+            }
+            // Last, so that nothing is ever left without the record that says whose it is.
+            if data == Data::Purge && self.data_dir(name).exists() {
+                self.discard(&self.data_dir(name))?;
+            }
+            Ok(has_data && data == Data::Keep)
+        })
+    }
+
+    /// Whether a plugin of this name would find state, files, settings or secrets waiting.
+    fn has_data(&self, name: &str) -> Result<bool> {
+        let written = self.find(name).is_some_and(|installed| {
+            moves::own_folders(&installed.folder()).iter().any(|folder| installed.folder().join(folder).exists())
+        });
+        Ok(written || self.state_path(name).exists() || self.kept_files(name).exists() || self.is_configured(name)?)
+    }
+
+    fn is_configured(&self, name: &str) -> Result<bool> {
+        let config = self.home.config()?;
+        Ok(if self.kind == Kind::Gaia { config.gaia.contains_key(name) } else { config.plugins.contains_key(name) })
+    }
+
+    fn shelf(&self, enabled: bool) -> PathBuf {
+        self.root.join(if enabled { "plugins" } else { "plugins-disabled" })
+    }
+
+    fn data_dir(&self, name: &str) -> PathBuf {
+        self.root.join("plugin-data").join(name)
+    }
+
+    fn kept_files(&self, name: &str) -> PathBuf {
+        self.data_dir(name).join("files")
+    }
+}
+
+impl Installed {
+    pub fn folder(&self) -> PathBuf {
+        self.store.shelf(self.enabled).join(&self.name)
+    }
+
+    /// Reads its files, all from one version even during an upgrade.
+    pub fn definition(&self) -> Result<Definition> {
+        let _still = fs::File::open(self.store.lock_path()).and_then(|lock| lock.lock_shared().map(|()| lock));
+        let definition = self.read()?;
+        let (name, flag) = (&self.name, self.store.flag());
+        if definition.name() != name {
+            return Err(Exit::Invalid.because(format_args!(
+                "the folder {} holds the plugin `{1}`: rename the folder to {1}",
+                self.folder().display(),
+                definition.name()
+            )));
+        }
+        match self.store.record(name)? {
+            Some(record) if !record.installed && !record.is_like(&Record::local()) && self.store.has_data(name)? => {
+                bail!(
+                    "this folder was copied in by hand, but the data of `{name}` belongs to the plugin from {record}: move the folder away, \
+                 then `cargo garraia plugin remove {name} --purge{flag}`, or install it with --inherit"
+                )
+            }
+            _ => Ok(definition),
+        }
+    }
+
+    fn read(&self) -> Result<Definition> {
+        match self.store.kind {
+            Kind::Garraia => Ok(Bundle::open(&self.folder())?.into()),
+            Kind::Gaia => Definition::open_process(&self.folder()),
+        }
+    }
+}
+
+/// Any visible folder counts, so that one with an odd name can still be listed and removed.
+fn is_folder_name(name: &str) -> bool {
+    !name.starts_with('.') && !name.contains(['/', '\\', ':', '\0']) && Path::new(name).file_name().is_some()
+}
