@@ -89,6 +89,13 @@ impl<'a> Compiler<'a> {
         let folders: Vec<_> = project.manifest.permissions.folders().into_keys().map(ToString::to_string).collect();
         cargo.env(garraia::wire::FOLDERS_VARIABLE, folders.join("\n"));
         cargo.envs(self.rustflags.iter().map(|flags| ("CARGO_ENCODED_RUSTFLAGS", flags)));
+        if self.rustflags.is_some() {
+            // For this crate alone, so that projects which share a target folder share their dependencies too.
+            cargo.arg("--").args(remap_flags(vec![
+                (project.workspace_root.clone(), ".".into()),
+                (project.target_dir.clone(), "/target".into()),
+            ]));
+        }
         cargo.stdout(Stdio::piped()).stderr(Stdio::piped());
         Ok(cargo)
     }
@@ -136,8 +143,7 @@ fn relay_progress(progress: impl BufRead, purpose: Purpose) -> String {
 /// The user's flags, then ours, which keep the builder's paths out of the module.
 fn shipping_flags(project: &Crate, toolchain: &Toolchain) -> Result<String> {
     let mut flags = toolchain.config.rustflags(TARGET)?.unwrap_or_default();
-    let mut remaps =
-        vec![(project.workspace_root.clone(), ".".to_owned()), (project.target_dir.clone(), "/target".into())];
+    let mut remaps = vec![(project.target_dir.clone(), "/target".to_owned())];
     remaps.extend(toolchain.config.cargo_home().map(|home| (home.into(), "/cargo".into())));
     // With rust-src installed, the compiler names the standard library's files by their local paths.
     let library = toolchain.sysroot()?.join(Path::new("lib/rustlib/src/rust"));
@@ -146,8 +152,12 @@ fn shipping_flags(project: &Crate, toolchain: &Toolchain) -> Result<String> {
         let commit = version.lines().find_map(|line| line.strip_prefix("commit-hash: ")).unwrap_or("unknown");
         remaps.push((library, format!("/rustc/{commit}")));
     }
-    // The last match wins, so the innermost folder goes last.
-    remaps.sort_by_key(|(from, _)| from.as_os_str().len());
-    remaps.iter().for_each(|(from, to)| flags.push(format!("--remap-path-prefix={}={to}", from.display())));
+    remap_flags(remaps).for_each(|flag| flags.push(flag));
     Ok(flags.encode()?)
+}
+
+/// The last match wins, so the innermost folder goes last.
+fn remap_flags(mut remaps: Vec<(PathBuf, String)>) -> impl Iterator<Item = String> {
+    remaps.sort_by_key(|(from, _)| from.as_os_str().len());
+    remaps.into_iter().map(|(from, to)| format!("--remap-path-prefix={}={to}", from.display()))
 }
