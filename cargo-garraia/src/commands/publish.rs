@@ -55,6 +55,7 @@ impl Publish {
         let release = Release { archive, listing };
         // What a host would refuse is better found now.
         release.as_package().unpack()?;
+        release.listing.to_json()?;
         let summary = format!(
             "{name} {version} ({}, {})",
             ui::count(contents.files().count(), "file"),

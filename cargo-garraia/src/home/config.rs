@@ -3,15 +3,16 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use garraia_host::files::{self, Readers};
 use garraia_host::net::Endpoint;
-use garraia_host::text::Source;
-use serde::Deserialize;
+use garraia_host::text::{Source, SourceError};
+use serde::{Deserialize, Deserializer};
 use toml_edit::{DocumentMut, Item, Table, TableLike};
 use url::Url;
 
 use super::Home;
+use crate::package::Format;
 
 const FORMAT: u32 = 1;
 const MAX_BYTES: u64 = 16 << 20;
@@ -19,7 +20,8 @@ const MAX_BYTES: u64 = 16 << 20;
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
-    format: Option<u32>,
+    #[serde(rename = "format")]
+    _format: u32,
     pub registries: BTreeMap<String, String>,
     pub messages: Messages,
     pub plugins: BTreeMap<String, PluginConfig>,
@@ -30,6 +32,7 @@ pub struct Config {
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Messages {
+    #[serde(deserialize_with = "webhook")]
     pub webhook: Option<Url>,
 }
 
@@ -98,11 +101,13 @@ impl Home {
 
 fn parse(source: &Source) -> Result<Config> {
     // The line at fault may hold a secret, so the error gives its place but not its text.
-    let config: Config = source.parse_toml().map_err(|error| anyhow::anyhow!(error.without_quotes()))?;
-    ensure!(
-        config.format.is_none_or(|format| format <= FORMAT),
-        "{} is from a newer release: upgrade cargo-garraia",
-        source.path.display()
-    );
-    Ok(config)
+    let discreet = |error: SourceError| anyhow::anyhow!(error.without_quotes());
+    source.parse_toml::<Format>().map_err(discreet)?.check(FORMAT, source)?;
+    source.parse_toml().map_err(discreet)
+}
+
+/// `Url`'s own error would quote it, and a webhook's URL is a credential.
+fn webhook<'de, D: Deserializer<'de>>(value: D) -> Result<Option<Url>, D::Error> {
+    let url = Url::parse(&String::deserialize(value)?).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
+    url.map(Some).ok_or_else(|| serde::de::Error::custom("`webhook` is not a URL: start it with https://"))
 }

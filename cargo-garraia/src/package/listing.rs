@@ -1,6 +1,6 @@
 //! `NAME-VERSION.json`: what GarraIA's install endpoint reads, and where the package is.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use garraia_host::manifest::Name;
 use garraia_host::text::Source;
 use garraia_host::{Bundle, Manifest, ToolDescription};
@@ -8,6 +8,7 @@ use semver::Version;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::Format;
 use crate::exit::{Exit, OrExit};
 
 const FORMAT: u32 = 1;
@@ -54,15 +55,8 @@ impl Listing {
     }
 
     pub fn parse(source: &Source) -> Result<Self> {
-        let read = || {
-            let format = source.parse_json::<Value>()?["format"].as_u64().unwrap_or(0);
-            ensure!(format <= FORMAT.into(), "it has format {format}, from a newer release: upgrade cargo-garraia");
-            Ok(source.parse_json()?)
-        };
-        read()
-            .map_err(|error: anyhow::Error| {
-                format!("{} is not a listing that `cargo garraia publish` wrote: {error:#}", source.path.display())
-            })
+        Format::parse_json(source, FORMAT)
+            .with_context(|| format!("{} cannot be read as a plugin's NAME-VERSION.json", source.path.display()))
             .or_exit(Exit::Invalid)
     }
 

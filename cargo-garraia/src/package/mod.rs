@@ -1,6 +1,7 @@
 //! A package: a plugin's folder as a reproducible `.tar.gz`, with its checksum and signature beside it.
 
 mod contents;
+mod format;
 mod listing;
 pub mod signature;
 mod unpack;
@@ -15,6 +16,7 @@ use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
 pub use contents::Contents;
+pub use format::Format;
 pub use listing::{Listing, config_schema, tools_provided};
 use signature::PublicKey;
 
@@ -26,6 +28,8 @@ pub const MAX_ENTRIES: usize = 20_000;
 /// The gzip header's comment. An archive without one, as `tar` makes, is read the same way.
 const FORMAT_MARK: &str = "garraia-package ";
 const FORMAT: u32 = 1;
+/// Starts the name of whatever is still being written.
+pub const PARTIAL: &str = ".partial";
 
 /// An archive that matches everything that was said about it.
 pub struct Package {
@@ -139,7 +143,7 @@ impl Release {
         // All are written before any is put in place, so a full disk leaves an earlier set whole.
         let write = || {
             std::fs::create_dir_all(folder)?;
-            let staging = tempfile::Builder::new().prefix(".partial").tempdir_in(folder)?;
+            let staging = tempfile::Builder::new().prefix(PARTIAL).tempdir_in(folder)?;
             let staged = |path: &Path| staging.path().join(path.file_name().unwrap_or_default());
             files.iter().try_for_each(|(path, content)| {
                 content.map_or(Ok(()), |content| files::write_atomic(&staged(path), content, Readers::Anyone))

@@ -50,11 +50,12 @@ pub fn verify(archive: &[u8], signature: Option<&str>, required: Option<&PublicK
     let Some(signature) = signature else {
         return required.map_or(Ok(None), |key| bail!("the package is unsigned, but must be signed by {key}"));
     };
-    let signature = SignatureBox::from_string(&signature.replace("\r\n", "\n"))
+    let named = named_key(signature);
+    let signature = SignatureBox::from_string(signature)
         .map_err(|error| anyhow!("the package's signature cannot be read: {error}"))?;
-    let named = signature.trusted_comment().ok().and_then(|comment| {
-        PublicKey::decode(comment.split('\t').find_map(|field| field.strip_prefix(KEY_FIELD))?).ok()
-    });
+    if let Some((required, named)) = required.zip(named.as_ref()).filter(|(required, named)| required != named) {
+        bail!("the package must be signed by {required}, but is signed by another key, {named}");
+    }
     let key = required
         .cloned()
         .or(named)
@@ -64,11 +65,17 @@ pub fn verify(archive: &[u8], signature: Option<&str>, required: Option<&PublicK
     Ok(Some(key))
 }
 
+/// The key that a signature says it is from. Nothing is verified.
+pub fn named_key(signature: &str) -> Option<PublicKey> {
+    let comment = SignatureBox::from_string(signature).ok()?.trusted_comment().ok()?;
+    PublicKey::decode(comment.split('\t').find_map(|field| field.strip_prefix(KEY_FIELD))?).ok()
+}
+
 pub struct SigningKey(SecretKey);
 
 impl SigningKey {
     pub fn read(path: &Path) -> Result<Self> {
-        let text = Source::read(path, MAX_KEY_BYTES)?.text.replace("\r\n", "\n");
+        let text = Source::read(path, MAX_KEY_BYTES)?.text;
         let sealed = || SecretKeyBox::from_string(&text);
         if let Ok(key) = sealed().and_then(SecretKeyBox::into_unencrypted_secret_key) {
             return Ok(Self(key));

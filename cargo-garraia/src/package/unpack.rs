@@ -19,6 +19,7 @@ const ANY_RATIO_BYTES: u64 = 64 << 20;
 /// Bounds the long names and other headers that the tar reader keeps in memory.
 const MAX_HEADER_BYTES: u64 = 64 << 10;
 const MAX_PATH_BYTES: usize = 1024;
+const MAX_NAME_BYTES: usize = 255;
 
 /// Gives the plugin's folder, which is `destination` or the archive's one folder inside it.
 pub fn unpack(archive: &[u8], destination: &Path) -> Result<PathBuf> {
@@ -71,11 +72,11 @@ fn survey(archive: &[u8]) -> Result<String> {
     // Reading to the end checks gzip's own checksum.
     ensure!(io::copy(&mut tar.into_inner().take(limit), &mut io::sink()).map_err(damaged)? < limit, too_large());
 
-    let (mut tar, mut seen, mut roots, mut total) = (Archive::new(gzip()), BTreeMap::new(), Vec::new(), 0u64);
+    let (mut tar, mut seen, mut roots) = (Archive::new(gzip()), BTreeMap::new(), Vec::new());
     for entry in tar.entries()? {
         let entry = entry.map_err(damaged)?;
-        total = total.saturating_add(entry.size());
-        ensure!(total <= limit, too_large());
+        // A pax header can override the size, and this pass would then see entries that the first did not.
+        ensure!(entry.header().entry_size().is_ok_and(|size| size == entry.size()), "it gives a file two sizes");
         let Some((path, kind)) = classify(&entry)? else { continue };
         // Letter case counts for nothing on macOS and Windows.
         let key = path.to_lowercase();
@@ -108,7 +109,7 @@ fn classify(entry: &tar::Entry<impl Read>) -> Result<Option<(String, Kind)>> {
     let bytes = entry.path_bytes();
     let path = std::str::from_utf8(&bytes)
         .ok()
-        .filter(|path| path.len() <= MAX_PATH_BYTES)
+        .filter(|path| path.len() <= MAX_PATH_BYTES && path.split('/').all(|name| name.len() <= MAX_NAME_BYTES))
         .context("it has a file name that is too long or not UTF-8")?;
     let kind = match entry.header().entry_type() {
         EntryType::Regular => Kind::File,

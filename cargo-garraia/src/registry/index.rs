@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use garraia_host::files::{self, Readers};
 use garraia_host::manifest::Name;
 use garraia_host::text::Source;
@@ -11,7 +11,7 @@ use semver::Version;
 use serde::{Deserialize, Serialize};
 
 use super::Published;
-use crate::package::{Listing, Release};
+use crate::package::{Format, Listing, PARTIAL, Release};
 
 const FORMAT: u32 = 1;
 
@@ -33,15 +33,7 @@ impl Index {
     pub const MAX_BYTES: u64 = 64 << 20;
 
     pub fn parse(source: &Source) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Format {
-            format: u32,
-        }
-        ensure!(
-            source.parse_json::<Format>()?.format <= FORMAT,
-            "its index is from a newer release: upgrade cargo-garraia"
-        );
-        Ok(source.parse_json()?)
+        Format::parse_json(source, FORMAT)
     }
 }
 
@@ -60,12 +52,13 @@ pub fn publish(folder: &Path, release: &Release) -> Result<Published> {
             "the registry has a plugin `{twin}`, which differs from `{name}` only in letter case: use that name, or another"
         );
     }
+    [folder, &folder.join(&**name)].into_iter().for_each(sweep);
     let entry = index.plugins.entry(name.clone()).or_default();
     // Versions that differ only in build metadata are one version.
     let same = entry.versions.iter().find(|other| other.cmp_precedence(version).is_eq()).unwrap_or(version);
     let listing = folder.join(&**name).join(Listing::own_name(name, same));
     let published = if listing.exists() {
-        super::compare_with_published(release, &Listing::parse(&Source::read(&listing, Listing::MAX_BYTES)?)?.sha256)?
+        super::compare_with_published(release, &Listing::parse(&Source::read(&listing, Listing::MAX_BYTES)?)?)?
     } else {
         release.write_to(&folder.join(&**name))?;
         Published::Now
@@ -78,4 +71,13 @@ pub fn publish(folder: &Path, release: &Release) -> Result<Published> {
             .with_context(|| format!("cannot write {}", path.display()))?;
     }
     Ok(published)
+}
+
+/// What a killed publish left would be served for ever.
+fn sweep(folder: &Path) {
+    for entry in folder.read_dir().into_iter().flatten().flatten() {
+        if entry.file_name().to_string_lossy().starts_with(PARTIAL) {
+            let _ = std::fs::remove_dir_all(entry.path()).or_else(|_| std::fs::remove_file(entry.path()));
+        }
+    }
 }

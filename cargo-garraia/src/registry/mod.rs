@@ -15,7 +15,7 @@ use url::Url;
 
 use crate::exit::Exit;
 use crate::home::Home;
-use crate::package::signature::PublicKey;
+use crate::package::signature::{self, PublicKey};
 use crate::package::{Listing, Package, Release};
 use crate::ui;
 use download::Downloader;
@@ -79,7 +79,10 @@ impl Registry {
             return Ok(Self::Oci(rest.parse()?));
         }
         if !location.contains("://") {
-            let folder = std::path::absolute(base.join(location))?;
+            // No shell has expanded what comes from the config.
+            let at_home = Path::new(location).strip_prefix("~").ok().zip(std::env::home_dir());
+            let folder = at_home.map_or_else(|| base.join(location), |(rest, user)| user.join(rest));
+            let folder = std::path::absolute(folder)?;
             return Ok(Self::Folder(folder.canonicalize().unwrap_or(folder)));
         }
         let url = Url::parse(&format!("{}/", location.trim_end_matches("index.json").trim_end_matches('/')))
@@ -104,14 +107,14 @@ impl Registry {
     }
 
     pub async fn search(&self, text: &str) -> Result<Vec<Offer>> {
+        let words: Vec<_> = text.split_whitespace().map(str::to_lowercase).collect();
         let offers = match self {
-            Self::Oci(registry) => return registry.search(text).await,
+            Self::Oci(registry) => return registry.search(&words).await,
             _ => self.index().await?.plugins.into_iter(),
         };
         let offers = offers.filter_map(|(name, entry)| {
             Some(Offer { name, version: entry.versions.last()?.clone(), description: entry.description })
         });
-        let words: Vec<_> = text.split_whitespace().map(str::to_lowercase).collect();
         Ok(offers
             .filter(|offer| {
                 words.iter().all(|word| format!("{} {}", offer.name, offer.description).to_lowercase().contains(word))
@@ -174,12 +177,18 @@ pub fn requirement(text: &str) -> Result<VersionReq> {
 }
 
 /// A published version never changes.
-fn compare_with_published(release: &Release, published_sha256: &str) -> Result<Published> {
+fn compare_with_published(release: &Release, published: &Listing) -> Result<Published> {
     let Listing { name, version, sha256, .. } = &release.listing;
-    if sha256 != published_sha256 {
+    if *sha256 != published.sha256 {
         bail!(
             "{name} {version} is published already, with other contents, and a published version never changes: raise `version` in plugin.toml"
         );
+    }
+    let signer = |listing: &Listing| listing.signature.as_deref().and_then(signature::named_key);
+    if signer(&release.listing).is_some_and(|key| Some(key) != signer(published)) {
+        ui::warning(format_args!(
+            "{name} {version} was published without this key's signature, and stays so: raise `version` to sign it"
+        ));
     }
     Ok(Published::Before)
 }

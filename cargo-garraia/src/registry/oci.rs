@@ -78,17 +78,26 @@ impl Repositories {
     }
 
     /// By name alone. Where the registry keeps its catalogue to itself, only the exact name is found.
-    pub async fn search(&self, text: &str) -> Result<Vec<Offer>> {
-        let (session, reference) = (&self.connect(STALL)?, &self.reference(&Name::closest_to(text), None));
+    pub async fn search(&self, words: &[String]) -> Result<Vec<Offer>> {
+        let (session, reference) = (&self.connect(STALL)?, &self.reference(&Name::closest_to(&words.join("-")), None));
         let catalogue = all_pages(|last| async move {
             Ok(session.client.catalog(reference, &session.auth, Some(PAGE), last.as_deref()).await?.repositories)
         })
         .await;
-        let repositories = catalogue.unwrap_or_else(|_| vec![reference.repository().into()]);
+        let repositories = match catalogue {
+            Ok(repositories) => repositories,
+            Err(error @ OciDistributionError::RequestError(_)) => return Err(self.explain(error)),
+            Err(error) if words.is_empty() => {
+                return Err(self
+                    .explain(error)
+                    .context(format!("{self} shows no catalogue: search for an exact name")));
+            }
+            Err(_) => vec![reference.repository().into()],
+        };
         let names =
             repositories.iter().filter_map(|repository| repository.strip_prefix(&self.prefix)?.parse::<Name>().ok());
         let mut offers = Vec::new();
-        for name in names.filter(|name| name.contains(&text.to_lowercase())) {
+        for name in names.filter(|name| words.iter().all(|word| name.contains(word))) {
             let Some(version) = self.versions(&name).await?.into_iter().max() else { continue };
             // Other repositories hold container images.
             if let Ok(Some((Listing { name, description, .. }, _))) =
@@ -111,7 +120,7 @@ impl Repositories {
     pub async fn push(&self, release: &Release) -> Result<Published> {
         let reference = self.reference(&release.listing.name, Some(&release.listing.version));
         if let Some((published, _)) = self.listing(&self.connect(STALL)?, &reference).await? {
-            return super::compare_with_published(release, &published.sha256);
+            return super::compare_with_published(release, &published);
         }
         // A server is silent for as long as an upload takes.
         let (session, _progress) = (self.connect(TOTAL)?, ui::spinner(format_args!("Uploading to {self}")));
@@ -146,6 +155,9 @@ impl Repositories {
         blob: &OciDescriptor,
         limit: u64,
     ) -> Result<Vec<u8>> {
+        let too_large =
+            || Exit::Invalid.because(format_args!("{reference} is larger than the limit of {}", text::size(limit)));
+        ensure!(blob.size <= limit as i64, too_large());
         let fetch = async {
             // By digest alone: a descriptor's `urls` could send the request anywhere.
             let mut stream = session
@@ -160,11 +172,7 @@ impl Repositories {
                 .await
                 .with_context(|| format!("the download of {reference} was cut short or damaged"))?
             {
-                ensure!(
-                    (bytes.len() + chunk.len()) as u64 <= limit,
-                    Exit::Invalid
-                        .because(format_args!("{reference} is larger than the limit of {}", text::size(limit)))
-                );
+                ensure!((bytes.len() + chunk.len()) as u64 <= limit, too_large());
                 bytes.extend_from_slice(&chunk);
                 progress.inc(chunk.len() as u64);
             }
@@ -194,6 +202,10 @@ impl Repositories {
             connect_timeout: Some(STALL),
             read_timeout: Some(patience),
             use_monolithic_push: true,
+            // The client has no switch for the system's proxy, which must not see a plain-text login.
+            // Naming any proxy turns that off, and this one is then never used.
+            http_proxy: self.is_local.then(|| format!("http://{}", self.host)),
+            no_proxy: self.is_local.then(|| "*,127.0.0.0/8,::1".into()),
             ..ClientConfig::default()
         };
         Ok(Session { client: config.try_into()?, auth })
@@ -211,7 +223,7 @@ impl Repositories {
                 if envelope
                     .errors
                     .iter()
-                    .all(|error| matches!(error.code, ManifestUnknown | NameUnknown | NotFound)) =>
+                    .any(|error| matches!(error.code, ManifestUnknown | NameUnknown | NotFound)) =>
             {
                 Ok(None)
             }
@@ -220,13 +232,23 @@ impl Repositories {
     }
 
     fn explain(&self, error: OciDistributionError) -> anyhow::Error {
-        match error {
+        let is_refusal = match &error {
             OciDistributionError::AuthenticationFailure(_)
             | OciDistributionError::UnauthorizedError { .. }
-            | OciDistributionError::ServerError { code: 401 | 403, .. } => {
+            | OciDistributionError::ServerError { code: 401 | 403, .. } => true,
+            OciDistributionError::RegistryError { envelope, .. } => envelope
+                .errors
+                .iter()
+                .any(|error| matches!(error.code, OciErrorCode::Denied | OciErrorCode::Unauthorized)),
+            _ => false,
+        };
+        match error {
+            _ if is_refusal => {
                 anyhow!("{self} wants a login, or refused the stored one: run `docker login {}`", self.host)
             }
-            OciDistributionError::RequestError(error) => garraia_host::net::NetError::from(error).into(),
+            OciDistributionError::RequestError(error) => {
+                anyhow!(garraia_host::net::NetError::from(error)).context(format!("cannot reach {self}"))
+            }
             other => anyhow!("{self} failed: {other}"),
         }
     }

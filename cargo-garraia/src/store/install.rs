@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use semver::Version;
 
 use super::source::Candidate;
-use super::{Record, Store, moves};
+use super::{Record, Store, written};
 use crate::package::Contents;
 use crate::plugin::{Definition, consent};
 
@@ -34,10 +34,7 @@ impl Store {
         let (installed, recorded) = (self.find(name), self.record(name)?);
         let earlier = recorded.or_else(|| (installed.is_some() || self.data_dir(name).exists()).then(Record::local));
         let stranger = earlier.filter(|earlier| !earlier.is_like(&candidate.record));
-        if let Some(pinned) = stranger
-            .as_ref()
-            .filter(|earlier| earlier.installed && installed.is_some())
-            .and_then(|earlier| earlier.key.as_ref())
+        if let Some(pinned) = stranger.as_ref().filter(|_| installed.is_some()).and_then(|earlier| earlier.key.as_ref())
         {
             let signer = candidate
                 .record
@@ -48,8 +45,9 @@ impl Store {
                 "{name} is pinned to the publisher's key {pinned}, but this version {signer}. If you trust the change, run `cargo garraia plugin remove {name}` first"
             )));
         }
-        let previous = installed.and_then(|installed| installed.read().ok());
-        let predecessor = previous.as_ref().filter(|_| stranger.is_none());
+        let previous = installed.as_ref().and_then(|installed| installed.read().ok());
+        let is_own = stranger.is_none() && installed.is_some_and(|installed| installed.owns_its_data());
+        let predecessor = previous.as_ref().filter(|_| is_own);
         Ok(Plan {
             replaces: previous.as_ref().map(|previous| previous.version().clone()),
             is_upgrade: predecessor.is_some(),
@@ -62,10 +60,10 @@ impl Store {
         })
     }
 
-    /// Carries out a plan that the operator agreed to. A disabled plugin stays disabled.
+    /// Carries out a plan that the operator agreed to.
     pub fn install(&self, candidate: &Candidate, agreed: &Plan) -> Result<()> {
         let (name, scratch) = (candidate.definition.name(), self.scratch()?);
-        let whole = scratch.path().join("new");
+        let whole = scratch.folder.path().join("new");
         match &candidate.definition {
             Definition::Wasm(bundle) => Contents::of(bundle)?.write_to(&whole)?,
             Definition::Process(plugin) => {
@@ -83,13 +81,8 @@ impl Store {
         }
         self.change(|| {
             ensure!(self.plan(candidate)? == *agreed, "another command changed {name} meanwhile: try again");
-            let before = self.record(name)?;
-            self.write_record(name, &candidate.record)?;
-            self.put_in_place(&whole, name, self.find(name).is_none_or(|installed| installed.enabled)).inspect_err(
-                |_| {
-                    let _ = before.map(|before| self.write_record(name, &before));
-                },
-            )
+            self.put_in_place(&whole, name, &candidate.record)
+                .with_context(|| format!("cannot install {name} in {}", self.root.display()))
         })
     }
 }
@@ -97,7 +90,7 @@ impl Store {
 /// Keeps modes and links, which a script or a virtual environment depends on.
 fn copy_folder(from: &Path, to: &Path) -> Result<()> {
     let skipped: Vec<_> =
-        moves::own_folders(from).into_iter().chain([".git".into()]).map(|folder| from.join(folder)).collect();
+        written::declared(from).into_iter().chain([".git".into()]).map(|folder| from.join(folder)).collect();
     ensure!(!std::path::absolute(to)?.starts_with(from), "it holds the folder that it would be installed in");
     for entry in walkdir::WalkDir::new(from)
         .into_iter()

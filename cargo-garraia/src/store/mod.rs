@@ -11,11 +11,12 @@ mod install;
 mod moves;
 mod record;
 pub mod source;
+mod written;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use garraia_host::{Bundle, Manifest};
 
 pub use install::Plan;
@@ -60,7 +61,7 @@ impl Store {
     /// Finishes any change that a killed command left half done.
     pub fn open(home: Home, root: PathBuf, kind: Kind) -> Self {
         let store = Self { home, root, kind };
-        if store.has_unsettled_moves()
+        if store.unsettled().next().is_some()
             && let Err(error) = store.change(|| Ok(()))
         {
             ui::warning(format_args!("an interrupted install cannot be finished: {error:#}"));
@@ -140,6 +141,11 @@ impl Store {
         self.change(|| {
             let (installed, shelf) = (self.get(name)?, self.shelf(enabled));
             if installed.enabled != enabled {
+                ensure!(
+                    !shelf.join(name).exists(),
+                    "{} holds another copy of {name}: move one of the two away",
+                    shelf.display()
+                );
                 fs::create_dir_all(&shelf)
                     .and_then(|()| fs::rename(installed.folder(), shelf.join(name)))
                     .with_context(|| format!("cannot move {name} to {}", shelf.display()))?;
@@ -154,30 +160,32 @@ impl Store {
             self.get(name)?;
         }
         self.change(|| {
-            if let Some(installed) = self.find(name) {
-                let record =
-                    Record { installed: false, ..self.record(name).ok().flatten().unwrap_or_else(Record::local) };
-                self.retire(&installed)?;
-                self.settle()?;
-                self.write_record(name, &record)?;
+            match data {
+                Data::Keep if self.has_data(name)? => self.claim(name)?,
+                Data::Purge if self.is_configured(name)? => {
+                    self.home.edit_config(&[self.config_section()], |plugins| _ = plugins.remove(name))?
+                }
+                _ => {}
             }
-            let has_data = self.has_data(name)?;
-            if data == Data::Purge && self.is_configured(name)? {
-                self.home.edit_config(&[self.config_section()], |plugins| _ = plugins.remove(name))?;
+            // Twice, where a folder was copied in beside a disabled one.
+            while let Some(installed) = self.find(name) {
+                match data {
+                    Data::Keep => self.retire(&installed),
+                    Data::Purge => self.discard(&installed.folder()),
+                }?;
             }
             // Last, so that nothing is ever left without the record that says whose it is.
-            if data == Data::Purge && self.data_dir(name).exists() {
+            let is_kept = data == Data::Keep && self.has_data(name)?;
+            if !is_kept && self.data_dir(name).exists() {
                 self.discard(&self.data_dir(name))?;
             }
-            Ok(has_data && data == Data::Keep)
+            Ok(is_kept)
         })
     }
 
     /// Whether a plugin of this name would find state, files, settings or secrets waiting.
     fn has_data(&self, name: &str) -> Result<bool> {
-        let written = self.find(name).is_some_and(|installed| {
-            moves::own_folders(&installed.folder()).iter().any(|folder| installed.folder().join(folder).exists())
-        });
+        let written = self.find(name).is_some_and(|installed| !written::present(&installed.folder()).is_empty());
         Ok(written || self.state_path(name).exists() || self.kept_files(name).exists() || self.is_configured(name)?)
     }
 
@@ -206,9 +214,14 @@ impl Installed {
 
     /// Reads its files, all from one version even during an upgrade.
     pub fn definition(&self) -> Result<Definition> {
-        let _still = fs::File::open(self.store.lock_path()).and_then(|lock| lock.lock_shared().map(|()| lock));
-        let definition = self.read()?;
-        let (name, flag) = (&self.name, self.store.flag());
+        let (name, store, flag) = (&self.name, &self.store, self.store.flag());
+        // A server outlives the command that was killed.
+        if store.unsettled().any(|unsettled| unsettled == *name) {
+            store.change(|| Ok(()))?;
+        }
+        let still = fs::File::open(store.lock_path()).and_then(|lock| lock.lock_shared().map(|()| lock));
+        let (definition, record) = (self.read()?, store.record(name)?);
+        drop(still);
         if definition.name() != name {
             return Err(Exit::Invalid.because(format_args!(
                 "the folder {} holds the plugin `{1}`: rename the folder to {1}",
@@ -216,15 +229,21 @@ impl Installed {
                 definition.name()
             )));
         }
-        match self.store.record(name)? {
-            Some(record) if !record.installed && !record.is_like(&Record::local()) && self.store.has_data(name)? => {
-                bail!(
-                    "this folder was copied in by hand, but the data of `{name}` belongs to the plugin from {record}: move the folder away, \
-                 then `cargo garraia plugin remove {name} --purge{flag}`, or install it with --inherit"
-                )
-            }
-            _ => Ok(definition),
+        let Some(owner) = record.filter(|record| !record.covers(&definition)) else { return Ok(definition) };
+        if store.has_data(name)? {
+            bail!(
+                "its module was copied in by hand, but the data of `{name}` belongs to the plugin from {owner}: \
+                 run `cargo garraia plugin remove {name}{flag}`, then install it with --inherit; or add --purge to start afresh"
+            );
         }
+        // There is nothing to inherit, and what it stores from now on is its own.
+        store.change(|| if self.owns_its_data() { Ok(()) } else { store.write_record(name, &Record::local()) })?;
+        Ok(definition)
+    }
+
+    fn owns_its_data(&self) -> bool {
+        let covers = |record: Record| self.read().is_ok_and(|found| record.covers(&found));
+        self.store.record(&self.name).is_ok_and(|record| record.is_none_or(covers))
     }
 
     fn read(&self) -> Result<Definition> {

@@ -2,28 +2,36 @@
 //!
 //! A folder named `plugin-staging/NAME` is whole but not in use: a new version about to be swapped in,
 //! or the old one that was swapped out. Either way `settle` does the same with it, so it needs no journal.
+//! A new version carries its record, so that the one swap changes both the code and whose it is.
 
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use anyhow::{Context, Result};
-use garraia_host::{Manifest, files};
+use garraia_host::files;
 use tempfile::TempDir;
 
-use super::{Installed, Store};
+use super::{Installed, Record, Store, written};
 
-/// A scratch folder this old belongs to a command that was killed.
-const ABANDONED: Duration = Duration::from_secs(3600);
-/// Where a plugin that runs from its own folder keeps its state.
-const FOLDER_STATE: &str = ".garraia";
+/// The record of a version, inside it until it is in place.
+const CARRIED_RECORD: &str = ".origin.json";
+/// Endings of a staged folder's name.
+const DISABLED: &str = " (disabled)";
+const ASIDE: &str = " (replaced)";
+
+/// A folder to fill before the store's lock is taken, on the same disk as the plugins.
+pub struct Scratch {
+    pub folder: TempDir,
+    _in_use: File,
+}
 
 /// Waits for an exclusive lock, which the system releases if the process dies.
 pub fn lock(path: &Path) -> Result<File> {
     let acquire = || {
         fs::create_dir_all(files::parent(path))?;
-        let file = File::options().create(true).write(true).truncate(false).open(path)?;
+        let file = open_lock(path)?;
         if file.try_lock().is_err() {
             let _progress =
                 crate::ui::spinner(format_args!("Waiting for another command to release {}", path.display()));
@@ -51,27 +59,6 @@ pub fn swap_in(new: &Path, place: &Path) -> io::Result<()> {
     fs::rename(aside, new)
 }
 
-const ASIDE: &str = " (replaced)";
-
-/// The subfolders that hold what the plugin wrote. If its manifest is broken, that may be any of them.
-pub fn own_folders(plugin: &Path) -> Vec<PathBuf> {
-    let declared = match Manifest::read(&plugin.join(Manifest::FILE)) {
-        Ok(manifest) => {
-            manifest.permissions.filesystem_write_paths.iter().map(|folder| folder.under(Path::new(""))).collect()
-        }
-        Err(_) if plugin.join(crate::process::MANIFEST).exists() => Vec::new(),
-        Err(_) => plugin
-            .read_dir()
-            .into_iter()
-            .flatten()
-            .flatten()
-            .filter(|entry| entry.path().is_dir())
-            .map(|entry| entry.file_name().into())
-            .collect(),
-    };
-    [declared, vec![FOLDER_STATE.into()]].concat()
-}
-
 impl Store {
     /// Runs `change` under the store's lock, with everything settled before and after.
     pub fn change<T>(&self, change: impl FnOnce() -> Result<T>) -> Result<T> {
@@ -82,84 +69,113 @@ impl Store {
         result.and_then(|value| settled.map(|()| value))
     }
 
-    /// A folder to fill before the lock is taken, on the same disk as the plugins.
-    pub(super) fn scratch(&self) -> Result<TempDir> {
-        let staging = self.staging();
-        fs::create_dir_all(&staging)
-            .and_then(|()| tempfile::tempdir_in(&staging))
-            .with_context(|| format!("cannot write to {}", staging.display()))
+    pub(super) fn scratch(&self) -> Result<Scratch> {
+        self.sweep();
+        let make = || {
+            fs::create_dir_all(self.staging())?;
+            let in_use = self.scratch_lock()?;
+            in_use.lock_shared()?;
+            io::Result::Ok(Scratch { folder: tempfile::tempdir_in(self.staging())?, _in_use: in_use })
+        };
+        make().with_context(|| format!("cannot write to {}", self.staging().display()))
     }
 
-    pub(super) fn put_in_place(&self, whole: &Path, name: &str, enabled: bool) -> Result<()> {
-        let (staged, shelf) = (self.staging().join(name), self.shelf(enabled));
-        fs::create_dir_all(&shelf)?;
-        fs::rename(whole, &staged)?;
-        if !shelf.join(name).exists() {
-            // With no old version to settle afterwards, the files of an earlier install go in now.
+    /// A disabled plugin stays disabled.
+    pub(super) fn put_in_place(&self, whole: &Path, name: &str, record: &Record) -> Result<()> {
+        let old = self.find(name);
+        let enabled = old.as_ref().is_none_or(|old| old.enabled);
+        let staged = self.staging().join(format!("{name}{}", if enabled { "" } else { DISABLED }));
+        fs::create_dir_all(self.shelf(enabled))?;
+        if old.is_some() {
+            files::create_private_dir(&self.data_dir(name))?;
+            record.write(&whole.join(CARRIED_RECORD))?;
+            fs::rename(whole, &staged)?;
+        } else {
+            // With no old version to settle afterwards, the record and any kept files go first.
+            self.write_record(name, record)?;
+            fs::rename(whole, &staged)?;
             self.restore(name, &staged)?;
         }
-        Ok(swap_in(&staged, &shelf.join(name))?)
+        Ok(swap_in(&staged, &self.shelf(enabled).join(name))?)
     }
 
     pub(super) fn retire(&self, installed: &Installed) -> Result<()> {
-        fs::create_dir_all(self.staging())?;
-        fs::rename(installed.folder(), self.staging().join(&installed.name))
-            .with_context(|| format!("cannot remove {}", installed.folder().display()))
+        fs::create_dir_all(self.staging())
+            .and_then(|()| fs::rename(installed.folder(), self.staging().join(&installed.name)))
+            .with_context(|| format!("cannot remove {}", installed.folder().display()))?;
+        self.settle()
     }
 
-    pub(super) fn has_unsettled_moves(&self) -> bool {
-        self.staged().any(|name| !name.starts_with('.'))
+    /// The names of the plugins that a killed command left between two renames.
+    pub(super) fn unsettled(&self) -> impl Iterator<Item = String> {
+        self.staged().filter(|entry| !entry.starts_with('.')).map(|entry| plugin_of(&entry).into())
     }
 
     /// Hands the write folders of each staged folder to the version in use, or keeps them, and deletes the rest.
-    pub(super) fn settle(&self) -> Result<()> {
-        for name in self
-            .staged()
-            .filter_map(|entry| entry.strip_suffix(ASIDE).map(String::from))
-            .filter(|name| self.find(name).is_none())
-        {
-            fs::rename(self.staging().join(format!("{name}{ASIDE}")), self.shelf(true).join(name))?;
-        }
+    fn settle(&self) -> Result<()> {
         for entry in self.staged() {
-            let (folder, name) = (self.staging().join(&entry), entry.trim_end_matches(ASIDE));
-            if entry.starts_with('.') {
-                if folder
-                    .metadata()
-                    .and_then(|folder| folder.modified())
-                    .is_ok_and(|time| time.elapsed().is_ok_and(|age| age > ABANDONED))
-                {
-                    let _ = fs::remove_dir_all(folder);
-                }
-                continue;
+            let name = plugin_of(&entry);
+            if let Some(staged_as) = entry.strip_suffix(ASIDE).filter(|_| self.find(name).is_none()) {
+                fs::rename(self.staging().join(&entry), self.shelf(!staged_as.ends_with(DISABLED)).join(name))?;
             }
-            // A linked plugin's files are its owner's, and stay where they are.
-            for own in own_folders(&folder).into_iter().filter(|own| is_real_folder(&folder, own)) {
-                files::create_private_dir(&self.data_dir(name))?;
-                merge(&folder.join(&own), &self.kept_files(name).join(own))
-                    .with_context(|| format!("cannot keep the files of {name}"))?;
-            }
-            if let Some(installed) = self.find(name) {
-                self.restore(name, &installed.folder())?;
-            }
-            self.discard(&folder)?;
         }
+        for entry in self.staged().filter(|entry| !entry.starts_with('.')) {
+            let name = plugin_of(&entry);
+            self.settle_one(name, &self.staging().join(&entry)).with_context(|| {
+                format!("cannot move the files of {name}, which are safe in {}", self.root.display())
+            })?;
+        }
+        self.sweep();
         Ok(())
+    }
+
+    fn settle_one(&self, name: &str, staged: &Path) -> Result<()> {
+        let in_use = self.find(name).filter(|installed| written::is_real_folder(&installed.folder(), Path::new("")));
+        let carried = in_use.as_ref().map(|installed| installed.folder().join(CARRIED_RECORD));
+        if let Some(record) = carried.filter(|record| record.is_file() && !staged.join(CARRIED_RECORD).is_file()) {
+            fs::rename(record, self.record_path(name))?;
+        }
+        for folder in written::present(staged) {
+            files::create_private_dir(&self.data_dir(name))?;
+            written::carry(&folder, staged, &self.kept_files(name))?;
+        }
+        // Someone may have copied another plugin in since the kill.
+        if let Some(installed) = in_use.filter(Installed::owns_its_data) {
+            self.restore(name, &installed.folder())?;
+        }
+        self.discard(staged)
     }
 
     fn restore(&self, name: &str, plugin: &Path) -> Result<()> {
         let kept = self.kept_files(name);
-        for own in own_folders(plugin).into_iter().filter(|own| is_real_folder(&kept, own)) {
-            merge(&kept.join(&own), &plugin.join(&own))
-                .with_context(|| format!("cannot give {name} its files back"))?;
-            own.ancestors().skip(1).for_each(|emptied| _ = fs::remove_dir(kept.join(emptied)));
+        for folder in written::declared(plugin).into_iter().filter(|folder| written::is_real_folder(&kept, folder)) {
+            written::carry(&folder, &kept, plugin)?;
+            folder.ancestors().skip(1).for_each(|emptied| _ = fs::remove_dir(kept.join(emptied)));
         }
         Ok(())
     }
 
-    /// Renames first, so that a half-deleted folder is never taken for a whole one.
+    /// Renames first, so that a half-deleted folder is never taken for a whole one. It needs no free space.
     pub(super) fn discard(&self, folder: &Path) -> Result<()> {
-        let bin = self.scratch()?;
-        fs::rename(folder, bin.path().join("old")).with_context(|| format!("cannot remove {}", folder.display()))
+        let bin = self.staging().join(format!(".old{}", fastrand::u64(..)));
+        fs::create_dir_all(self.staging())
+            .and_then(|()| fs::rename(folder, &bin))
+            .with_context(|| format!("cannot remove {}", folder.display()))?;
+        let _ = fs::remove_dir_all(bin);
+        Ok(())
+    }
+
+    /// Deletes the scratch folders of killed commands, when no living one has any.
+    fn sweep(&self) {
+        if let Some(_alone) = self.scratch_lock().ok().filter(|lock| lock.try_lock().is_ok()) {
+            for entry in self.staged().filter(|entry| entry.starts_with('.')) {
+                let _ = fs::remove_dir_all(self.staging().join(entry));
+            }
+        }
+    }
+
+    fn scratch_lock(&self) -> io::Result<File> {
+        open_lock(&self.root.join("plugin-staging.lock"))
     }
 
     fn staging(&self) -> PathBuf {
@@ -172,27 +188,10 @@ impl Store {
     }
 }
 
-/// With no link on the way, since a guest can make those.
-fn is_real_folder(root: &Path, inside: &Path) -> bool {
-    inside
-        .ancestors()
-        .all(|part| root.join(part).components().as_path().symlink_metadata().is_ok_and(|found| found.is_dir()))
+fn plugin_of(staged: &str) -> &str {
+    staged.trim_end_matches(ASIDE).trim_end_matches(DISABLED)
 }
 
-/// Moves `from` to `to`. Where both have an entry of one name, the one in `to` is set aside, never lost.
-fn merge(from: &Path, to: &Path) -> io::Result<()> {
-    match to.symlink_metadata() {
-        Ok(there) if there.is_dir() && from.symlink_metadata()?.is_dir() => {
-            for entry in from.read_dir()?.collect::<io::Result<Vec<_>>>()? {
-                merge(&entry.path(), &to.join(entry.file_name()))?;
-            }
-            return fs::remove_dir(from);
-        }
-        Ok(_) => {
-            let mut names = (1..).map(|number| crate::package::with_suffix(to, &format!(".{number}")));
-            fs::rename(to, names.find(|name| name.symlink_metadata().is_err()).unwrap_or_default())?;
-        }
-        Err(_) => fs::create_dir_all(files::parent(to))?,
-    }
-    fs::rename(from, to)
+fn open_lock(path: &Path) -> io::Result<File> {
+    File::options().create(true).read(true).write(true).truncate(false).open(path)
 }

@@ -1,15 +1,18 @@
 //! Where an installed plugin came from, which decides whose its data is.
 
 use std::fmt;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use garraia_host::files::{self, Readers};
 use garraia_host::text::Source;
 use semver::VersionReq;
 use serde::{Deserialize, Serialize};
 
 use super::Store;
+use crate::package::Format;
 use crate::package::signature::PublicKey;
+use crate::plugin::Definition;
 
 const FORMAT: u32 = 1;
 
@@ -25,24 +28,34 @@ pub enum Origin {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Record {
-    pub format: u32,
+    format: u32,
     pub origin: Origin,
     /// Pinned by the first signed install.
     pub key: Option<PublicKey>,
     /// What `plugin update` may move to.
     pub requirement: Option<VersionReq>,
-    /// False once it is removed and only its data is left.
-    pub installed: bool,
+    /// Tells the module that came from there from one that was copied in by hand. Absent for a folder.
+    module_blake3: Option<String>,
 }
 
 impl Record {
-    pub fn new(origin: Origin, key: Option<PublicKey>) -> Self {
-        Self { format: FORMAT, origin, key, requirement: None, installed: true }
+    pub fn of_package(origin: Origin, key: Option<PublicKey>, module: &[u8]) -> Self {
+        Self { origin, key, module_blake3: Some(blake3::hash(module).to_string()), ..Self::local() }
     }
 
     /// A folder that was copied in by hand has no record, and counts as this.
     pub fn local() -> Self {
-        Self::new(Origin::Local, None)
+        Self { format: FORMAT, origin: Origin::Local, key: None, requirement: None, module_blake3: None }
+    }
+
+    /// Whether these files are from its publisher. The manifest is the operator's to edit.
+    pub fn covers(&self, found: &Definition) -> bool {
+        self.is_like(&Self::local())
+            || found.bundle().is_ok_and(|bundle| self.module_blake3 == Some(blake3::hash(bundle.wasm()).to_string()))
+    }
+
+    pub(super) fn write(&self, path: &Path) -> std::io::Result<()> {
+        files::write_atomic(path, &serde_json::to_vec_pretty(self)?, Readers::Owner)
     }
 
     /// Whether `newer` has the same publisher. A key says more than the place that it was fetched from.
@@ -62,7 +75,7 @@ impl fmt::Display for Record {
 }
 
 impl Store {
-    pub fn record_path(&self, name: &str) -> std::path::PathBuf {
+    pub fn record_path(&self, name: &str) -> PathBuf {
         self.data_dir(name).join("origin.json")
     }
 
@@ -71,15 +84,18 @@ impl Store {
         if !path.exists() {
             return Ok(None);
         }
-        let record: Record = Source::read(&path, 1 << 20)?.parse_json()?;
-        ensure!(record.format <= FORMAT, "{} is from a newer release: upgrade cargo-garraia", path.display());
-        Ok(Some(record))
+        Format::parse_json(&Source::read(&path, 1 << 20)?, FORMAT).map(Some)
+    }
+
+    /// Says whose the data of a hand-copied plugin is, before its folder can be gone.
+    pub fn claim(&self, name: &str) -> Result<()> {
+        if self.record_path(name).exists() { Ok(()) } else { self.write_record(name, &Record::local()) }
     }
 
     pub(super) fn write_record(&self, name: &str, record: &Record) -> Result<()> {
-        let (folder, json) = (self.data_dir(name), serde_json::to_vec_pretty(record)?);
-        let written = files::create_private_dir(&folder)
-            .and_then(|()| files::write_atomic(&self.record_path(name), &json, Readers::Owner));
-        written.with_context(|| format!("cannot write to {}", folder.display()))
+        let folder = self.data_dir(name);
+        files::create_private_dir(&folder)
+            .and_then(|()| record.write(&self.record_path(name)))
+            .with_context(|| format!("cannot write to {}", folder.display()))
     }
 }

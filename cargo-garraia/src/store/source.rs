@@ -108,7 +108,8 @@ impl Candidate {
     fn from_package(package: &Package, origin: Origin) -> Result<Self> {
         let (bundle, files) = package.unpack()?;
         check::check(&bundle)?;
-        Ok(Self { definition: bundle.into(), record: Record::new(origin, package.key.clone()), _files: Some(files) })
+        let record = Record::of_package(origin, package.key.clone(), bundle.wasm());
+        Ok(Self { definition: bundle.into(), record, _files: Some(files) })
     }
 
     /// A name that two registries have is refused: either could be posing as the other's plugin.

@@ -1,6 +1,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
+use semver::Version;
 
 use super::Choice;
 use crate::exit::Exit;
@@ -125,10 +126,12 @@ impl Update {
         };
         let (mut failed, mut looked_at) = (Vec::new(), 0);
         for plugin in &plugins {
+            // Before the record is read, since this notices a module that was replaced by hand.
+            let current = plugin.definition().ok().map(|definition| definition.version().clone());
             let result = store.record(&plugin.name).and_then(|record| match record {
-                Some(Record { origin: Origin::Registry(location), requirement, installed: true, .. }) => {
+                Some(ref record @ Record { origin: Origin::Registry(ref location), .. }) => {
                     looked_at += 1;
-                    self.update(plugin, &Registry::recorded(&location)?, requirement)
+                    self.update(plugin, current, &Registry::recorded(location)?, record)
                 }
                 _ if self.names.is_empty() => Ok(()),
                 _ => bail!("it did not come from a registry: install the new version from its source"),
@@ -145,12 +148,9 @@ impl Update {
         Ok(())
     }
 
-    fn update(&self, plugin: &Installed, registry: &Registry, requirement: Option<semver::VersionReq>) -> Result<()> {
-        let (name, current) = (
-            plugin.name.parse().map_err(anyhow::Error::msg)?,
-            plugin.definition().ok().map(|definition| definition.version().clone()),
-        );
-        let (versions, wanted) = (block_on(registry.versions(&name))?, requirement.clone().unwrap_or_default());
+    fn update(&self, plugin: &Installed, current: Option<Version>, registry: &Registry, record: &Record) -> Result<()> {
+        let name = plugin.name.parse().map_err(anyhow::Error::msg)?;
+        let (versions, wanted) = (block_on(registry.versions(&name))?, record.requirement.clone().unwrap_or_default());
         let newest = versions
             .iter()
             .rfind(|version| wanted.matches(version))
@@ -163,7 +163,8 @@ impl Update {
             ui::status("Unchanged", format_args!("{name} {current}{}", beyond.unwrap_or_default()));
             return Ok(());
         }
-        let candidate = Candidate::from_registry(registry, &name, newest, requirement, None)?;
+        let candidate =
+            Candidate::from_registry(registry, &name, newest, record.requirement.clone(), record.key.as_ref())?;
         let plan = plugin.store.plan(&candidate)?;
         ask_to_inherit(&candidate, &plan)?;
         install(&plugin.store, &candidate, &plan, self.yes)

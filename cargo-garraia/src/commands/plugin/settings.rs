@@ -1,11 +1,13 @@
 //! A plugin's settings and secrets, in the operator's config.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::IsTerminal;
 
 use anyhow::{Context, Result, ensure};
 use garraia_host::manifest::toml_to_json;
 use garraia_host::{files, text};
 use serde_json::Value;
+use toml_edit::Item;
 
 use super::{Choice, examples};
 use crate::exit::Exit;
@@ -72,7 +74,7 @@ impl Config {
             (ConfigAction::List { .. }, Definition::Wasm(bundle)) => {
                 let (declared, set) =
                     (&bundle.manifest.config, store.home.config()?.plugins.remove(name).unwrap_or_default().config);
-                let keys: std::collections::BTreeSet<_> = declared.keys().chain(set.keys()).collect();
+                let keys: BTreeSet<_> = declared.keys().chain(set.keys()).collect();
                 let row = |key: &String| {
                     let (setting, own) = (declared.get(key), set.get(key).cloned().map(toml_to_json));
                     let value = own
@@ -107,24 +109,20 @@ impl Secret {
         match (&self.action, store.get(name)?.definition()?) {
             (SecretAction::List { .. }, Definition::Process(_)) => list_variables(&store, name),
             (SecretAction::List { .. }, Definition::Wasm(bundle)) => {
-                let stored = store.home.config()?.plugins.remove(name).unwrap_or_default().secrets;
-                let source = |key: &str| {
-                    if stored.contains_key(key) {
-                        "stored"
-                    } else if std::env::var_os(key).is_some() {
-                        "from the variable"
-                    } else {
-                        "unset"
-                    }
+                let (manifest, set) = (&bundle.manifest, store.home.config()?.plugins.remove(name).unwrap_or_default());
+                let row = |key: &str, stored: &BTreeMap<_, _>, reader| {
+                    let source = match (stored.contains_key(key), std::env::var_os(key)) {
+                        (true, _) => "stored",
+                        (false, Some(_)) => "from the variable",
+                        (false, None) => "unset",
+                    };
+                    [key.into(), source.into(), reader]
                 };
-                ui::table(
-                    ["SECRET", "VALUE", "SENT TO"],
-                    bundle
-                        .manifest
-                        .secrets
-                        .iter()
-                        .map(|(key, secret)| [key.to_string(), source(key).into(), ui::list(&secret.hosts)]),
-                )
+                let secrets =
+                    manifest.secrets.iter().map(|(key, secret)| row(key, &set.secrets, ui::list(&secret.hosts)));
+                let variables =
+                    manifest.permissions.env_vars.iter().map(|key| row(key, &set.env, "the plugin itself".into()));
+                ui::table(["SECRET", "VALUE", "SENT TO"], secrets.chain(variables))
             }
             (SecretAction::Set { key, .. }, definition) => {
                 let mut table = "secrets";
@@ -149,10 +147,9 @@ impl Secret {
                 }
                 write(&store, name, table, key, Some(read_secret(key)?.into()))
             }
-            (SecretAction::Unset { key, .. }, definition) => {
-                let is_variable = definition.bundle().is_ok_and(|bundle| {
-                    bundle.manifest.permissions.env_vars.iter().any(|variable| **variable == **key)
-                });
+            (SecretAction::Unset { key, .. }, _) => {
+                // By where it is stored, since the version in use may no longer declare it.
+                let is_variable = store.home.config()?.plugins.get(name).is_some_and(|set| set.env.contains_key(key));
                 write(&store, name, if is_variable { "env" } else { "secrets" }, key, None)
             }
         }
@@ -163,7 +160,7 @@ fn read_secret(key: &str) -> Result<String> {
     let value = if std::io::stdin().is_terminal() {
         rpassword::prompt_password(format!("Value of {}: ", text::printable_line(key)))?
     } else {
-        text::decode(&files::read_stream(std::io::stdin(), 0, MAX_SECRET_BYTES)?)
+        text::decode(&files::read_stream(std::io::stdin(), 0, MAX_SECRET_BYTES).context("cannot read the secret")?)
             .context("cannot read the secret")?
             .into_owned()
     };
@@ -177,17 +174,25 @@ fn list_variables(store: &Store, name: &str) -> Result<()> {
 }
 
 fn write(store: &Store, name: &str, table: &str, key: &str, value: Option<toml_edit::Value>) -> Result<()> {
-    let (keys, verb) = (
-        [store.config_section(), name, if store.kind == Kind::Gaia { "env" } else { table }],
-        if value.is_some() { "Set" } else { "Unset" },
-    );
+    let keys = [store.config_section(), name, if store.kind == Kind::Gaia { "env" } else { table }];
+    let (is_setting, mut was_set) = (value.is_some(), false);
     // As a change of the store, so that running servers see it at once.
     store.change(|| {
-        store.home.edit_config(&keys, |table| match value {
-            Some(value) => _ = table.insert(key, toml_edit::Item::Value(value)),
-            None => _ = table.remove(key),
+        store.claim(name)?;
+        store.home.edit_config(&keys, |table| match (value, table.get_mut(key).and_then(Item::as_value_mut)) {
+            // In place, which keeps the comments around it.
+            (Some(mut value), Some(old)) => {
+                value.decor_mut().clone_from(old.decor());
+                *old = value;
+            }
+            (Some(value), None) => _ = table.insert(key, Item::Value(value)),
+            (None, _) => was_set = table.remove(key).is_some(),
         })
     })?;
-    ui::status(verb, format_args!("{key} of {name}"));
+    match (is_setting, was_set) {
+        (true, _) => ui::status("Set", format_args!("{key} of {name}")),
+        (false, true) => ui::status("Unset", format_args!("{key} of {name}")),
+        (false, false) => ui::status("Unchanged", format_args!("{name} has nothing stored under that name")),
+    }
     Ok(())
 }
