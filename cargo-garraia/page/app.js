@@ -9,16 +9,18 @@ const REFRESH_MS = 2000;
 let chosen, plugin, form;
 /** What is on show, as JSON, so that a refresh which finds no change disturbs nothing. */
 let shownList, shownPlugin;
+let isTimersProblem = false;
 
 const path = (id) => `/${encodeURIComponent(id)}`;
 const tool = () => plugin.tools?.find(({ name }) => name === byId("tool").value);
 
-/** Runs an action of the user's, and shows what went wrong with it. */
-async function attempt(action) {
+/** Runs an action, and shows what went wrong. The timer's refresh clears only a problem of its own. */
+async function attempt(action, isTimers = false) {
   try {
     await action();
-    byId("problem").textContent = "";
+    if (!isTimers || isTimersProblem) byId("problem").textContent = "";
   } catch (error) {
+    isTimersProblem = isTimers;
     byId("problem").textContent = error.message;
     if (error instanceof Unauthorized) showLogin(true);
   }
@@ -81,21 +83,29 @@ function showPlugin(details) {
   const stays = isSame && (tools.length === 0 || tools.some((other) => other.name === name));
   byId("tool").replaceChildren(...tools.map((other) => element("option", { value: other.name, selected: stays && other.name === name }, other.name)));
   byId("tool-choice").hidden = tools.length === 0;
+  if (stays && byId("raw").checked) return showFields();
   showTool(stays ? readInputOrNothing() : undefined);
 }
 
 function showTool(input) {
-  form = formFor(tool()?.input_schema);
-  byId("tool-about").textContent = tool()?.description ?? "";
-  byId("fields").replaceChildren(...(form?.nodes ?? []));
-  byId("raw").disabled = !form;
+  showFields();
   byId("raw").checked = !form;
   showInput(input);
 }
 
+function showFields() {
+  form = formFor(tool()?.input_schema);
+  byId("tool-about").textContent = tool()?.description ?? "";
+  byId("fields").replaceChildren(...(form?.nodes ?? []));
+  byId("raw").disabled = !form;
+}
+
 function showInput(input) {
-  byId("json").hidden = !byId("raw").checked;
-  byId("fields").hidden = byId("raw").checked;
+  const isRaw = byId("raw").checked;
+  byId("json").hidden = !isRaw;
+  byId("fields").hidden = isRaw;
+  // Hidden fields that are required would stop the form from being sent.
+  byId("call").noValidate = isRaw;
   byId("json").value = JSON.stringify(input ?? {}, null, 2);
   if (input !== undefined) form?.write(input);
 }
@@ -142,11 +152,7 @@ byId("tool").onchange = () => {
   byId("result").replaceChildren();
   showTool();
 };
-byId("raw").onchange = () => {
-  showInput(readInputOrNothing());
-  // Hidden fields that are required would stop the form from being sent.
-  byId("call").noValidate = byId("raw").checked;
-};
+byId("raw").onchange = () => showInput(readInputOrNothing());
 byId("login").onsubmit = (event) => {
   event.preventDefault();
   logIn(byId("token").value);
@@ -159,4 +165,4 @@ function start() {
 }
 addEventListener("hashchange", start);
 start();
-setInterval(() => byId("login").hidden && !document.hidden && attempt(refresh), REFRESH_MS);
+setInterval(() => byId("login").hidden && !document.hidden && attempt(refresh, true), REFRESH_MS);

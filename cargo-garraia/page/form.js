@@ -17,7 +17,7 @@ function group(schema) {
   return {
     nodes: fields.map(([, { node }]) => node),
     read: () => Object.fromEntries(fields.map(([name, { read }]) => [name, read()]).filter(([, value]) => value !== undefined)),
-    write: (value) => fields.forEach(([name, { write }]) => write(value?.[name])),
+    write: (value) => fields.forEach(([name, { write }]) => write(Object.hasOwn(value ?? {}, name) ? value[name] : undefined)),
   };
 }
 

@@ -24,10 +24,14 @@ export function showReport(call, report) {
     part("error", "Error", report.error),
     part("output", "Output", output === undefined ? report.stdout : JSON.stringify(output, null, 2)),
     part("denials", "Denied", report.denials.map(({ attempt, fix }) => [attempt, fix].filter(Boolean).join("; ")).join("\n")),
-    part("messages", "Messages", report.messages.map(({ target, content }) => `to ${target}: ${content}`).join("\n")),
-    part("logs", "Logs", report.logs.map(({ level, message, fields }) => `[${LEVELS[level]}] ${message} ${fields ? JSON.stringify(fields) : ""}`).join("\n")),
+    part("messages", "Messages", report.messages.map(({ target, content, metadata }) => withFields(`to ${target}: ${content}`, metadata)).join("\n")),
+    part("logs", "Logs", report.logs.map(({ level, message, fields }) => withFields(`[${LEVELS[level]}] ${message}`, fields)).join("\n")),
     part("stderr", "Stderr", report.stderr),
   ].flat();
+}
+
+function withFields(text, fields) {
+  return Object.keys(fields ?? {}).length ? `${text} ${JSON.stringify(fields)}` : text;
 }
 
 function part(id, heading, text) {
@@ -43,7 +47,9 @@ function jsonOrUndefined(text) {
 }
 
 function testCase({ tool, input }, report, output) {
-  const keys = { name: `${tool ?? "the plugin"} gives ${report.outcome}`, tool, input };
+  // The cases of one file need different names.
+  const gist = [...JSON.stringify(input).replace(/["\\]/g, "")].slice(0, 60).join("");
+  const keys = { name: `${tool ?? "call"} ${gist}`, tool, input };
   if (report.outcome !== "ok") {
     keys["expect.outcome"] = report.outcome;
     keys["expect.error"] = (report.outcome === "failed" && report.error) || undefined;

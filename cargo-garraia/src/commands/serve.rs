@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -31,6 +32,7 @@ impl Serve {
         let (home, listener) = (Home::find()?, server::listen(self.settings.listen)?);
         let host = home::host().concurrency(self.settings.max_calls).build()?;
         let catalog = Arc::new(Catalog::new(host, self.operator.clone(), home.stores(), None));
+        let mut names = BTreeSet::new();
         for plugin in &self.plugins {
             let located = locate(Some(plugin))?;
             let watcher = match &located {
@@ -41,9 +43,13 @@ impl Serve {
             let resolved = located.resolve(&Profile::Release)?;
             resolved.admit(&self.operator)?;
             let (name, catalog) = (resolved.definition.name().to_owned(), catalog.clone());
+            if !names.insert(name.clone()) {
+                return Err(Exit::Usage
+                    .because(format_args!("two of the plugins are named {name}: leave one out, or rename it")));
+            }
             catalog.offer(resolved);
             if let Some((root, watcher)) = watcher {
-                std::thread::spawn(move || rebuild_on_save(&catalog, &name, root, watcher));
+                std::thread::spawn(move || rebuild_on_save(&catalog, name, root, watcher));
             }
         }
         block_on(server::serve(
@@ -57,17 +63,21 @@ impl Serve {
     }
 }
 
-fn rebuild_on_save(catalog: &Catalog, name: &str, root: PathBuf, mut watcher: Watcher) {
+fn rebuild_on_save(catalog: &Catalog, mut name: String, root: PathBuf, mut watcher: Watcher) {
     while watcher.wait().inspect_err(|error| ui::error(format_args!("{name} is no longer rebuilt: {error:#}"))).is_ok()
     {
         match Located::Crate(root.clone()).resolve(&Profile::Release) {
             Ok(resolved) => {
+                let old_name = std::mem::replace(&mut name, resolved.definition.name().into());
                 catalog.offer(resolved);
-                ui::status("Rebuilt", name);
+                if old_name != name {
+                    catalog.forget(&old_name);
+                }
+                ui::status("Rebuilt", &name);
             }
             Err(error) => {
                 ui::error(format_args!("{error:#}"));
-                catalog.withdraw(name, format!("{error:#}; the server's terminal has the details"));
+                catalog.withdraw(&name, format!("{error:#}; the server's terminal has the details"));
             }
         }
     }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result};
 use garraia_host::{Host, Manifest, ToolDescription};
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use tokio::sync::OnceCell;
 
 use super::{Audience, Definition, Operator, Place, Resolved, Runner, consent};
@@ -26,16 +26,20 @@ pub struct Catalog {
     only: Option<Vec<String>>,
     named: RwLock<BTreeMap<String, Arc<Entry>>>,
     installed: RwLock<HashMap<String, Cached>>,
+    /// Held while a plugin is read, so that a burst of calls shares one entry and one compilation.
+    reading: Mutex<()>,
 }
 
 struct Cached {
     entry: Arc<Entry>,
     files: Stamp,
+    /// Of its own store and of those before it, which could come to have a plugin of its name.
     marks: Stamp,
     checked: Instant,
 }
 
-type Stamp = Vec<Option<(SystemTime, u64)>>;
+type Facts = Option<(SystemTime, u64)>;
+type Stamp = Vec<Facts>;
 
 pub struct Entry {
     pub name: String,
@@ -112,7 +116,16 @@ impl Entry {
 impl Catalog {
     pub fn new(host: Host, operator: Operator, stores: Vec<Store>, only: Option<Vec<String>>) -> Self {
         let marks = stores.iter().map(Store::lock_path).collect();
-        Self { host, operator, stores, marks, only, named: RwLock::default(), installed: RwLock::default() }
+        Self {
+            host,
+            operator,
+            stores,
+            marks,
+            only,
+            named: RwLock::default(),
+            installed: RwLock::default(),
+            reading: Mutex::default(),
+        }
     }
 
     /// Offers a plugin that the user named, in place of any other of its name.
@@ -140,6 +153,11 @@ impl Catalog {
         self.named.write().insert(name.into(), Arc::new(entry));
     }
 
+    /// For a crate whose plugin was renamed.
+    pub fn forget(&self, name: &str) {
+        self.named.write().remove(name);
+    }
+
     pub fn all(&self) -> Vec<Arc<Entry>> {
         let mut names: Vec<_> = self.named.read().keys().cloned().collect();
         names.extend(
@@ -158,16 +176,24 @@ impl Catalog {
         if self.only.as_ref().is_some_and(|only| !only.iter().any(|wanted| wanted == name)) {
             return None;
         }
-        let marks = stamp(&self.marks);
-        if let Some(cached) =
-            self.installed.read().get(name).filter(|cached| cached.marks == marks && cached.checked.elapsed() < RECHECK)
-        {
-            return Some(cached.entry.clone());
-        }
-        let Some(installed) = self.stores.iter().find_map(|store| store.find(name)) else {
+        let is_current = |cached: &&Cached| {
+            cached.checked.elapsed() < RECHECK
+                && self.marks.iter().zip(&cached.marks).all(|(path, mark)| facts(path) == *mark)
+        };
+        let current = self.installed.read().get(name).filter(is_current).map(|cached| cached.entry.clone());
+        current.or_else(|| self.look_up(name))
+    }
+
+    fn look_up(&self, name: &str) -> Option<Arc<Entry>> {
+        // Taken first, so that a change during the look-up is noticed by the next one.
+        let mut marks = stamp(&self.marks);
+        let Some((place, installed)) =
+            self.stores.iter().enumerate().find_map(|(place, store)| Some((place, store.find(name)?)))
+        else {
             self.installed.write().remove(name);
             return None;
         };
+        marks.truncate(place + 1);
         let (folder, store) = (installed.folder(), &installed.store);
         let files = stamp(&[
             folder.join(store.manifest_file()),
@@ -176,15 +202,28 @@ impl Catalog {
             store.record_path(name),
             store.home.config_path(),
         ]);
-        let known =
-            self.installed.read().get(name).filter(|cached| cached.files == files).map(|cached| cached.entry.clone());
-        let entry = known
-            .filter(|entry| entry.enabled == installed.enabled && entry.summary.is_ok())
-            .unwrap_or_else(|| Arc::new(Entry::of_installed(installed)));
-        self.installed
-            .write()
-            .insert(name.into(), Cached { entry: entry.clone(), files, marks, checked: Instant::now() });
-        Some(entry)
+        let unchanged = || {
+            let mut all = self.installed.write();
+            let cached = all.get_mut(name).filter(|cached| {
+                cached.files == files && cached.entry.enabled == installed.enabled && cached.entry.summary.is_ok()
+            })?;
+            (cached.marks, cached.checked) = (marks.clone(), Instant::now());
+            Some(cached.entry.clone())
+        };
+        let read = || {
+            let entry = Arc::new(Entry::of_installed(installed.clone()));
+            let cached =
+                Cached { entry: entry.clone(), files: files.clone(), marks: marks.clone(), checked: Instant::now() };
+            self.installed.write().insert(name.into(), cached);
+            entry
+        };
+        // Reading waits for any command that is changing the store, which must not stop other requests.
+        Some(unchanged().unwrap_or_else(|| {
+            tokio::task::block_in_place(|| {
+                let _turn = self.reading.lock();
+                unchanged().unwrap_or_else(read)
+            })
+        }))
     }
 
     pub async fn runner<'a>(&self, entry: &'a Arc<Entry>, audience: Audience) -> Result<&'a Runner> {
@@ -214,7 +253,10 @@ impl Catalog {
     }
 }
 
+fn facts(path: &Path) -> Facts {
+    path.metadata().ok().and_then(|file| Some((file.modified().ok()?, file.len())))
+}
+
 fn stamp(paths: &[PathBuf]) -> Stamp {
-    let facts = |path: &Path| path.metadata().ok().and_then(|file| Some((file.modified().ok()?, file.len())));
     paths.iter().map(|path| facts(path)).collect()
 }

@@ -1,5 +1,6 @@
 //! What every request passes before it is routed: `Host`, `Origin`, the token, and the body's size and pace.
 
+use std::error::Error;
 use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
@@ -17,6 +18,7 @@ use super::reply::ApiError;
 use crate::home::Home;
 
 const TOKEN_VARIABLE: &str = "GARRAIA_API_TOKEN";
+const SCHEME: &[u8] = b"Bearer ";
 const BODY_TIMEOUT: Duration = Duration::from_secs(15);
 
 pub struct Access {
@@ -65,11 +67,12 @@ impl Access {
         if body.size_hint().lower() > self.max_body as u64 {
             return Err(too_large());
         }
-        let is_sized = body.size_hint().exact().is_some();
         match tokio::time::timeout(BODY_TIMEOUT, axum::body::to_bytes(Body::new(body), self.max_body)).await {
             Ok(Ok(bytes)) => Ok(Request::from_parts(head, bytes.into())),
-            Ok(Err(_)) if !is_sized => Err(too_large()),
-            Ok(Err(_)) => Err(ApiError::new(StatusCode::BAD_REQUEST, "the body was cut short")),
+            Ok(Err(error)) if is_from_connection(&error) => {
+                Err(ApiError::bad_request("the body is cut short or badly framed"))
+            }
+            Ok(Err(_)) => Err(too_large()),
             Err(_) => Err(ApiError::new(
                 StatusCode::REQUEST_TIMEOUT,
                 format_args!("the body did not arrive within {BODY_TIMEOUT:?}"),
@@ -101,11 +104,12 @@ impl Access {
     }
 
     fn check_token(&self, headers: &HeaderMap) -> Result<(), ApiError> {
-        let credentials = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+        let credentials =
+            headers.get(header::AUTHORIZATION).and_then(|value| value.as_bytes().split_at_checked(SCHEME.len()));
         let given = credentials
-            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-            .map_or("", |(_, token)| token.trim());
-        if (given.as_bytes().ct_eq(self.token.as_bytes()) | given.as_bytes().ct_eq(self.session.as_bytes())).into() {
+            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case(SCHEME))
+            .map_or(&[][..], |(_, token)| token.trim_ascii());
+        if (given.ct_eq(self.token.as_bytes()) | given.ct_eq(self.session.as_bytes())).into() {
             return Ok(());
         }
         Err(ApiError::new(
@@ -113,6 +117,10 @@ impl Access {
             "send the server's token as `Authorization: Bearer TOKEN`; its start-up lines say where that is",
         ))
     }
+}
+
+fn is_from_connection(error: &(dyn Error + 'static)) -> bool {
+    error.is::<hyper::Error>() || error.source().is_some_and(is_from_connection)
 }
 
 fn stored_token(home: &Home) -> Result<(String, String)> {

@@ -6,6 +6,7 @@ use garraia_host::{Outcome, Report};
 use parking_lot::Mutex;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
@@ -19,6 +20,7 @@ pub struct Calls {
     registry: Registry,
     outcomes: Family<Labels, Counter>,
     refusals: Family<Labels, Counter>,
+    running: Family<Labels, Gauge>,
     latency: Family<Labels, Histogram>,
 }
 
@@ -26,6 +28,20 @@ pub struct Calls {
 struct Load {
     calls: u64,
     memory_mb: u64,
+}
+
+impl Load {
+    fn plus(self, other: Self) -> Self {
+        Self { calls: self.calls + other.calls, memory_mb: self.memory_mb + other.memory_mb }
+    }
+
+    fn minus(self, other: Self) -> Self {
+        Self { calls: self.calls - other.calls, memory_mb: self.memory_mb - other.memory_mb }
+    }
+
+    fn fits(self, room: Self) -> bool {
+        self.calls <= room.calls && self.memory_mb <= room.memory_mb
+    }
 }
 
 #[derive(Default)]
@@ -36,30 +52,37 @@ struct State {
 
 /// The handles are kept, since finding them by their labels costs more than a small call.
 struct PluginState {
-    calls: u64,
+    load: Load,
     outcomes: HashMap<Outcome, Counter>,
     latency: Histogram,
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("{0} at its limit of calls or memory: try again shortly")]
-pub struct Busy(&'static str);
+pub enum Refusal {
+    #[error("the server is at its limit of calls or memory: try again shortly")]
+    ServerBusy,
+    #[error("this plugin is using its whole share of the server's calls or memory: try again shortly")]
+    PluginBusy,
+    #[error("this plugin's max_memory_mb is {0}, more than the server has for all calls: raise --max-memory-mb")]
+    NeverFits(u64),
+}
 
 /// A call's place, which is given back when this is dropped.
 pub struct Ticket<'a> {
     calls: &'a Calls,
     plugin: &'a str,
-    memory_mb: u64,
+    load: Load,
 }
 
 impl Calls {
     pub fn new(calls: u32, memory_mb: u32) -> Self {
-        let (mut registry, outcomes, refusals) =
-            (Registry::with_prefix("garraia"), Family::default(), Family::default());
+        let mut registry = Registry::with_prefix("garraia");
+        let (outcomes, refusals, running) = (Family::default(), Family::default(), Family::default());
         let latency =
             Family::<Labels, Histogram>::new_with_constructor(|| Histogram::new(exponential_buckets(1e-5, 4.0, 12)));
         registry.register("plugin_calls", "Calls by plugin and outcome", outcomes.clone());
         registry.register("plugin_refused_calls", "Calls refused at the server's limits", refusals.clone());
+        registry.register("plugin_running_calls", "Calls in progress", running.clone());
         registry.register("plugin_call_duration_seconds", "The time of a call, without compiling", latency.clone());
         Self {
             most: Load { calls: calls.into(), memory_mb: memory_mb.into() },
@@ -67,36 +90,44 @@ impl Calls {
             registry,
             outcomes,
             refusals,
+            running,
             latency,
         }
     }
 
-    /// One plugin gets at most half of everything, so that it cannot starve the others.
-    pub fn admit<'a>(&'a self, entry: &'a Entry) -> Result<Ticket<'a>, Busy> {
+    /// Past its first call, a plugin never holds more than it leaves free. So one gets at most
+    /// half of the server, and even several greedy ones leave room for the others.
+    pub fn admit<'a>(&'a self, entry: &'a Entry) -> Result<Ticket<'a>, Refusal> {
         let manifest = entry.summary.as_ref().ok().and_then(|summary| summary.manifest.as_ref());
-        let (memory_mb, most) = (manifest.map_or(0, |manifest| manifest.limits.max_memory_mb.get()), self.most);
+        let load = Load { calls: 1, memory_mb: manifest.map_or(0, |manifest| manifest.limits.max_memory_mb.get()) };
         let State { total, plugins } = &mut *self.state.lock();
         let own = match plugins.get_mut(&entry.name) {
             Some(own) => own,
             None => plugins.entry(entry.name.clone()).or_insert(PluginState {
-                calls: 0,
+                load: Load::default(),
                 outcomes: HashMap::new(),
                 latency: self.latency.get_or_create(&labels(&entry.name)).clone(),
             }),
         };
-        let busy = if total.calls >= most.calls || total.memory_mb + memory_mb > most.memory_mb {
-            Busy("the server is")
-        } else if own.calls > 0 && (own.calls >= most.calls / 2 || (own.calls + 1) * memory_mb > most.memory_mb / 2) {
-            Busy("this plugin is")
+        let (new_total, new_own) = (total.plus(load), own.load.plus(load));
+        let refusal = if !load.fits(self.most) {
+            Refusal::NeverFits(load.memory_mb)
+        } else if !new_total.fits(self.most) {
+            Refusal::ServerBusy
+        } else if own.load.calls > 0 && !new_own.fits(self.most.minus(new_total)) {
+            Refusal::PluginBusy
         } else {
-            (own.calls, total.calls, total.memory_mb) = (own.calls + 1, total.calls + 1, total.memory_mb + memory_mb);
-            return Ok(Ticket { calls: self, plugin: &entry.name, memory_mb });
+            (*total, own.load) = (new_total, new_own);
+            return Ok(Ticket { calls: self, plugin: &entry.name, load });
         };
         self.refusals.get_or_create(&labels(&entry.name)).inc();
-        Err(busy)
+        Err(refusal)
     }
 
     pub fn metrics(&self) -> String {
+        for (name, own) in &self.state.lock().plugins {
+            self.running.get_or_create(&labels(name)).set(own.load.calls as i64);
+        }
         let mut text = String::new();
         prometheus_client::encoding::text::encode(&mut text, &self.registry).expect("writing to a string cannot fail");
         text
@@ -126,7 +157,7 @@ impl Ticket<'_> {
 impl Drop for Ticket<'_> {
     fn drop(&mut self) {
         let State { total, plugins } = &mut *self.calls.state.lock();
-        (total.calls, total.memory_mb) = (total.calls - 1, total.memory_mb - self.memory_mb);
-        plugins.get_mut(self.plugin).into_iter().for_each(|own| own.calls -= 1);
+        *total = total.minus(self.load);
+        plugins.get_mut(self.plugin).into_iter().for_each(|own| own.load = own.load.minus(self.load));
     }
 }

@@ -5,7 +5,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use axum::Router;
 use axum::http::StatusCode;
 use axum::response::IntoResponse;
@@ -19,6 +19,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::access::Access;
+use super::reply::ApiError;
 use crate::ui;
 
 /// Well under the usual limit of 1,024 open files, which plugins share.
@@ -45,10 +46,8 @@ pub async fn serve(
         };
         match accepted {
             Ok((stream, _)) if connections.len() >= MAX_CONNECTIONS => {
-                _ = tokio::spawn(close(
-                    stream,
-                    Some((StatusCode::TOO_MANY_REQUESTS, "the server has too many connections")),
-                ))
+                let message = format!("the server has {MAX_CONNECTIONS} connections open: try again shortly");
+                tokio::spawn(close(stream, Some((StatusCode::TOO_MANY_REQUESTS, message))));
             }
             Ok((stream, _)) => {
                 _ = connections.spawn(converse(stream, router.clone(), access.clone(), closing.child_token()))
@@ -58,14 +57,14 @@ pub async fn serve(
         }
     }
     drop(listener);
+    let second_signal = crate::process::groups::take_over_signals();
     ui::status("Stopping", "once the running calls have finished; a second signal stops at once");
     closing.cancel();
     connections.close();
     tokio::select! {
-        () = connections.wait() => {}
-        _ = crate::process::groups::take_over_signals() => {}
+        () = connections.wait() => Ok(()),
+        _ = second_signal => bail!("stopped before the running calls had finished"),
     }
-    Ok(())
 }
 
 async fn converse(mut stream: TcpStream, router: Router, access: Arc<Access>, closing: CancellationToken) {
@@ -80,36 +79,34 @@ async fn converse(mut stream: TcpStream, router: Router, access: Arc<Access>, cl
             Err(refusal) => Ok::<_, Infallible>(refusal.into_response()),
         }
     });
-    let result = {
-        let mut builder = http1::Builder::new();
-        builder.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_header_size(MAX_HEAD_BYTES);
-        let mut connection = pin!(builder.serve_connection(TokioIo::new(&mut stream), service));
-        tokio::select! {
-            biased;
-            result = &mut connection => result,
-            () = closing.cancelled() => {
-                connection.as_mut().graceful_shutdown();
-                connection.await
-            }
+    let mut builder = http1::Builder::new();
+    builder.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_header_size(MAX_HEAD_BYTES);
+    let mut connection = builder.serve_connection(TokioIo::new(&mut stream), service);
+    let result = tokio::select! {
+        biased;
+        result = &mut connection => result,
+        () = closing.cancelled() => {
+            std::pin::Pin::new(&mut connection).graceful_shutdown();
+            _ = connection.await;
+            return;
         }
     };
-    if !closing.is_cancelled() {
-        close(
-            stream,
-            result
-                .is_err_and(|error| error.is_timeout())
-                .then_some((StatusCode::REQUEST_TIMEOUT, "no whole request arrived within 10s")),
-        )
-        .await;
-    }
+    // An idle connection gets no answer, which its client would take for that of its next request.
+    let is_midway = !connection.into_parts().read_buf.is_empty();
+    let refusal = (is_midway && result.is_err_and(|error| error.is_timeout())).then(|| {
+        (StatusCode::REQUEST_TIMEOUT, format!("the request's headers did not arrive within {HEAD_TIMEOUT:?}"))
+    });
+    close(stream, refusal).await;
 }
 
 /// Closing with unread input would reset the connection, and the client would never see the refusal.
-async fn close(mut stream: TcpStream, refusal: Option<(StatusCode, &str)>) {
+async fn close(mut stream: TcpStream, refusal: Option<(StatusCode, String)>) {
     let farewell = async {
         if let Some((status, message)) = refusal {
-            let body = serde_json::json!({ "status": "error", "message": message }).to_string();
-            stream.write_all(format!("HTTP/1.1 {status}\r\nconnection: close\r\ncontent-type: application/json\r\ncontent-length: {}\r\n\r\n{body}", body.len()).as_bytes()).await?;
+            let body = serde_json::to_string(&ApiError::new(status, message))?;
+            let headers =
+                format!("connection: close\r\ncontent-type: application/json\r\ncontent-length: {}", body.len());
+            stream.write_all(format!("HTTP/1.1 {status}\r\n{headers}\r\n\r\n{body}").as_bytes()).await?;
             stream.shutdown().await?;
         }
         tokio::io::copy(&mut stream, &mut tokio::io::sink()).await

@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::Shared;
+use super::calls::Refusal;
 use super::reply::{ApiError, Id, JsonBody};
 use crate::plugin::shown::CallReport;
 use crate::plugin::{Audience, Invocation, choose_tool};
@@ -28,7 +29,7 @@ pub struct InvokeRequest<'a> {
     (status = 200, description = "The call's report", body = CallReport),
     (status = 400, description = "The body or the tool's name is wrong", body = ApiError),
     (status = 404, description = "There is no such plugin", body = ApiError),
-    (status = 409, description = "The plugin is disabled or broken", body = ApiError),
+    (status = 409, description = "The plugin is disabled, broken, or too large for this server", body = ApiError),
     (status = 429, description = "Too many calls are running", body = ApiError),
 ))]
 pub async fn invoke(State(app): Shared, Id(id): Id, body: JsonBody) -> Result<Response, ApiError> {
@@ -54,7 +55,10 @@ pub async fn invoke(State(app): Shared, Id(id): Id, body: JsonBody) -> Result<Re
         .runner(&entry, Audience::Caller)
         .await
         .map_err(|error| ApiError::new(StatusCode::CONFLICT, error))?;
-    let ticket = app.calls.admit(&entry).map_err(|busy| ApiError::new(StatusCode::TOO_MANY_REQUESTS, busy))?;
+    let ticket = app.calls.admit(&entry).map_err(|refusal| match refusal {
+        Refusal::NeverFits(_) => ApiError::new(StatusCode::CONFLICT, refusal),
+        Refusal::ServerBusy | Refusal::PluginBusy => ApiError::new(StatusCode::TOO_MANY_REQUESTS, refusal),
+    })?;
     let report = runner.call_async(invocation).await;
     ticket.count(&report);
     Ok(Json(CallReport::from(&report)).into_response())

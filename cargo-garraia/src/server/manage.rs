@@ -28,13 +28,12 @@ pub struct Info {
     version: String,
     description: String,
     author: String,
-    /// `active`, `inactive` or `error`.
-    status: &'static str,
+    status: Status,
     tools_provided: Vec<String>,
     #[schema(value_type = Object)]
     config_schema: Value,
-    /// Always null: the server asks no registry. `cargo garraia plugin update` does.
-    update_available: Option<String>,
+    /// Always false: the server asks no registry. `cargo garraia plugin update` does.
+    update_available: bool,
     /// What it may do, in plain words.
     permissions: Vec<String>,
     /// False for a plugin that was named on the command line.
@@ -47,6 +46,14 @@ pub struct Info {
     tools: Option<Vec<ToolDescription>>,
 }
 
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Active,
+    Inactive,
+    Error,
+}
+
 impl From<&Entry> for Info {
     fn from(entry: &Entry) -> Self {
         let summary = entry.summary.as_ref().ok();
@@ -57,11 +64,11 @@ impl From<&Entry> for Info {
             version: summary.map(|summary| summary.version.clone()).unwrap_or_default(),
             description: summary.map(|summary| summary.description.clone()).unwrap_or_default(),
             author: manifest.and_then(|manifest| manifest.plugin.author.clone()).unwrap_or_default(),
-            status: summary.map_or("error", |_| if entry.enabled { "active" } else { "inactive" }),
+            status: summary.map_or(Status::Error, |_| if entry.enabled { Status::Active } else { Status::Inactive }),
             tools_provided: summary.map(|summary| summary.tools_provided(&entry.name)).unwrap_or_default(),
             config_schema: manifest
                 .map_or_else(|| json!({ "type": "object", "properties": {} }), package::config_schema),
-            update_available: None,
+            update_available: false,
             permissions: summary.map(|summary| summary.grants.clone()).unwrap_or_default(),
             installed: entry.installed().is_some(),
             error: entry.summary.as_ref().err().cloned(),

@@ -17,6 +17,7 @@ use axum::Router;
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
+use axum::http::uri::Authority;
 use axum::response::IntoResponse;
 use axum::routing::{get, post};
 use garraia_host::net::{AddressGuard, Endpoint};
@@ -28,7 +29,7 @@ use crate::plugin::catalog::Catalog;
 use crate::store::Store;
 use crate::ui;
 use access::Access;
-use reply::ApiError;
+use reply::{ApiError, Id};
 
 #[derive(clap::Args, Clone)]
 pub struct Settings {
@@ -36,13 +37,13 @@ pub struct Settings {
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:3888", value_parser = socket_address)]
     pub listen: SocketAddr,
     /// Accept this name in the Host header too, as behind a proxy; may be repeated
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", value_parser = host_name)]
     allow_host: Vec<String>,
     /// The most calls at once; one plugin gets at most half
     #[arg(long, value_name = "N", default_value_t = 128, value_parser = clap::value_parser!(u32).range(2..=400))]
     pub max_calls: u32,
     /// The most that the running calls' max_memory_mb may add up to; one plugin gets at most half
-    #[arg(long, value_name = "MIB", default_value_t = 8192)]
+    #[arg(long, value_name = "MIB", default_value_t = 8192, value_parser = clap::value_parser!(u32).range(1..))]
     max_memory_mb: u32,
     /// The largest request body
     #[arg(long, value_name = "MIB", default_value_t = 16, value_parser = clap::value_parser!(u32).range(1..=1024))]
@@ -53,6 +54,12 @@ fn socket_address(text: &str) -> Result<SocketAddr, &'static str> {
     text.replacen("localhost:", "127.0.0.1:", 1)
         .parse()
         .map_err(|_| "write an address and a port, such as 127.0.0.1:3888")
+}
+
+fn host_name(text: &str) -> Result<String, &'static str> {
+    text.parse::<Authority>()
+        .map(|name| name.host().into())
+        .map_err(|_| "write a name alone, such as plugins.example.com")
 }
 
 struct App {
@@ -94,7 +101,13 @@ pub async fn serve(
 
     let router = Router::new()
         .route("/api/plugins", get(manage::list))
-        .route("/api/plugins/install", post(manage::install))
+        .route(
+            "/api/plugins/install",
+            // A plugin may have this name too.
+            post(manage::install)
+                .get(|app| manage::details(app, Id("install".into())))
+                .delete(|app| manage::remove(app, Id("install".into()))),
+        )
         .route("/api/plugins/{id}", get(manage::details).delete(manage::remove))
         .route("/api/plugins/{id}/toggle", post(manage::toggle))
         .route("/api/plugins/{id}/invoke", post(invoke::invoke))
