@@ -2,16 +2,19 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use garraia_host::manifest::Access;
+use garraia_host::manifest::{Access, Limits, Within};
 use garraia_host::{Bundle, text};
 
 use super::PluginArgument;
 use crate::exit::Exit;
 use crate::package::Contents;
 use crate::plugin::{Place, check};
-use crate::process::{self, ProcessManifest};
+use crate::process::{self, ProcessLimits, ProcessManifest};
 use crate::project::Profile;
 use crate::ui;
+
+/// For the sandbox to start and compile the module.
+const START_UP_SECS: u64 = 10;
 
 /// Write the plugin's folder: plugin.toml, NAME.wasm and its data
 #[derive(clap::Args)]
@@ -83,11 +86,17 @@ impl Build {
     }
 }
 
+fn at_most<const MAX: u64>(wanted: u64) -> Within<MAX> {
+    serde_json::from_value(wanted.clamp(1, MAX).into()).expect("it was clamped")
+}
+
 fn write_gaia_manifest(bundle: &Bundle, folder: &Path) -> Result<()> {
     let (plugin, program) = (&bundle.manifest.plugin, std::env::current_exe()?);
     // By name where that finds this program, so that the folder works on another machine too.
     let on_path = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
         .any(|folder| Some(&*folder) == program.parent());
+    // The limits on the process must leave room for those of the sandbox inside it.
+    let (limits, usual) = (bundle.manifest.limits, Limits::default());
     let manifest = ProcessManifest {
         name: plugin.name.to_string(),
         version: plugin.version.clone(),
@@ -96,6 +105,10 @@ fn write_gaia_manifest(bundle: &Bundle, folder: &Path) -> Result<()> {
         args: ["mcp", "--own-names", "."].map(String::from).into(),
         tools: crate::package::tools_provided(&plugin.name, bundle.tools()),
         subagents: Vec::new(),
+        timeout_secs: (limits.timeout_secs > usual.timeout_secs)
+            .then(|| at_most(limits.timeout_secs.get() + START_UP_SECS)),
+        max_output_bytes: (limits.max_output_bytes > usual.max_output_bytes)
+            .then(|| at_most(limits.max_output_bytes.get() * ProcessLimits::OUTPUT_FACTOR)),
         others: Default::default(),
     };
     fs::write(folder.join(process::MANIFEST), serde_json::to_string_pretty(&manifest)? + "\n")

@@ -1,12 +1,9 @@
-use std::sync::Arc;
-
 use anyhow::Result;
 
 use super::PluginArgument;
 use crate::exit::Exit;
-use crate::home::config::ProcessConfig;
-use crate::plugin::{Definition, Operator, Place, Resolved, Runner, block_on, check};
-use crate::process::{ProcessPlugin, Supervisor};
+use crate::plugin::{Audience, Definition, Operator, Place, Resolved, Runner, block_on, check};
+use crate::process::{Offer, ProcessPlugin};
 use crate::project::Profile;
 use crate::ui;
 
@@ -60,30 +57,32 @@ impl Check {
         if plugin.tools.is_empty() {
             ui::warning("plugin.json declares no `tools`, so none is exposed");
         }
-        let supervisor = match &resolved.place {
-            Place::Installed(_) => match resolved.runner(
-                &crate::home::host().concurrency(1).build()?,
-                &Operator::default(),
-                crate::plugin::Audience::Nobody,
-                |_| (),
-            )? {
-                Runner::Process(supervisor) => supervisor,
-                Runner::Wasm(_) => unreachable!("it is a process plugin"),
-            },
-            _ if self.trust => Arc::new(Supervisor::new(plugin.clone(), ProcessConfig::default())),
-            _ => {
-                ui::note("the program was not started: pass --trust to compare its tools with plugin.json");
-                return Ok(());
-            }
+        if !self.trust && !matches!(&resolved.place, Place::Installed(installed) if installed.enabled) {
+            ui::note("the program was not started: pass --trust to compare its tools with plugin.json");
+            return Ok(());
+        }
+        let host = crate::home::host().concurrency(1).build()?;
+        let Runner::Process(supervisor) = resolved.runner(&host, &Operator::default(), Audience::Nobody, |_| ())?
+        else {
+            unreachable!("it is a process plugin");
         };
-        let offered = block_on(supervisor.declared("tools"))?;
-        let missing: Vec<_> =
-            plugin.manifest.tools.iter().filter(|name| !offered.iter().any(|tool| tool["name"] == **name)).collect();
-        if !missing.is_empty() {
+        let missing = |offer, declared: &[String]| -> Result<Vec<String>> {
+            let offered = block_on(supervisor.declared(offer))?;
+            Ok(declared.iter().filter(|name| !offered.iter().any(|item| item["name"] == **name)).cloned().collect())
+        };
+        let tools = missing(Offer::Tools, &plugin.manifest.tools)?;
+        if !tools.is_empty() {
             return Err(Exit::Invalid.because(format_args!(
                 "plugin.json declares tools that the program does not offer: {}",
-                ui::list(missing)
+                ui::list(tools)
             )));
+        }
+        if !plugin.manifest.subagents.is_empty() {
+            for name in missing(Offer::Prompts, &plugin.manifest.subagents)? {
+                ui::note(format_args!(
+                    "the program offers no prompt `{name}`, so that subagent is listed but not served"
+                ));
+            }
         }
         Ok(())
     }

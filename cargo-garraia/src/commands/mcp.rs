@@ -74,7 +74,12 @@ impl Mcp {
         let home = Home::find()?;
         let mut arguments = vec!["mcp".to_owned()];
         for plugin in &self.plugins {
-            let is_installed = matches!(locate(Some(plugin))?, Located::Installed(_));
+            let located = locate(Some(plugin))?;
+            let is_installed = matches!(located, Located::Installed(_));
+            // A missing --trust is better seen here than in a client's log.
+            if matches!(located, Located::Folder(_)) {
+                located.resolve(&Profile::Release)?.admit(&self.operator)?;
+            }
             arguments.push(if is_installed { plugin.clone() } else { plugin.canonicalize()? }.display().to_string());
         }
         let flags = [("--own-names", self.own_names), ("--trust", self.operator.trust), ("--yes", self.operator.yes)];

@@ -1,6 +1,8 @@
 //! The MCP server. Everything that touches `rmcp` is in this module.
 
+mod changes;
 mod names;
+mod offers;
 mod results;
 pub mod schema;
 mod server;

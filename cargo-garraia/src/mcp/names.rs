@@ -26,6 +26,7 @@ impl Naming {
             && name.starts_with(char::is_alphabetic)
             && !plugin.contains('_')
             && !name.contains("__")
+            && !looks_hashed(&name)
         {
             return name;
         }
@@ -42,12 +43,24 @@ impl Naming {
     }
 }
 
+/// Such a name is hashed in its turn, so that no plugin can take another's.
+fn looks_hashed(name: &str) -> bool {
+    name.rsplit_once('-').is_some_and(|(_, end)| end.len() == HASH_LENGTH && end.bytes().all(|b| b.is_ascii_hexdigit()))
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
     use super::*;
+
+    #[test]
+    fn a_plugin_cannot_take_a_hashed_name() {
+        let name = Naming::Qualified.name("my_notes", Some("add"));
+        assert!(name.starts_with("my_notes_add-"), "{name}");
+        assert_ne!(Naming::Qualified.name("my", name.strip_prefix("my_")), name);
+    }
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]

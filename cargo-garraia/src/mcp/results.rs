@@ -61,10 +61,9 @@ fn explain(report: &Report) -> String {
     let unsaid: Vec<_> = report.denials.iter().filter(|denial| !text.contains(&denial.attempt)).collect();
     text.extend(unsaid.iter().map(|denial| format!("\n{denial}")));
     let is_sdk_error = report.stdout.starts_with(br#"{"success":false"#);
-    for (name, bytes) in [("stdout", &report.stdout), ("stderr", &report.stderr)]
-        .into_iter()
-        .filter(|_| !is_sdk_error && matches!(report.outcome, Outcome::Failed | Outcome::Timeout))
-    {
+    for (name, bytes) in [("stdout", &report.stdout), ("stderr", &report.stderr)].into_iter().filter(|_| {
+        !is_sdk_error && matches!(report.outcome, Outcome::Failed | Outcome::Timeout | Outcome::OutputLimit)
+    }) {
         let end = String::from_utf8_lossy(&bytes[bytes.len().saturating_sub(2000)..]);
         if !text.contains(end.trim()) {
             text += &format!("\n{name}:\n{}", end.trim_end());

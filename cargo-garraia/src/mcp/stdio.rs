@@ -3,21 +3,36 @@
 //! rmcp's own transport refuses GAIA's `"arguments": null`, and finds a message's type by trying
 //! each in turn, which costs several times a small call.
 
+use std::collections::HashMap;
 use std::io::{self, BufRead, Read, Write};
 
 use rmcp::RoleServer;
-use rmcp::model::{CallToolRequest, ClientJsonRpcMessage, ClientRequest, ErrorCode, ServerJsonRpcMessage};
+use rmcp::model::{
+    CallToolRequest, ClientJsonRpcMessage, ClientNotification, ClientRequest, ErrorCode, JsonRpcMessage, RequestId,
+    ServerJsonRpcMessage,
+};
 use rmcp::transport::Transport;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
-pub const MAX_LINE_BYTES: u64 = 64 << 20;
+const MAX_LINE_BYTES: u64 = 64 << 20;
 
-pub struct Stdio(mpsc::Receiver<ClientJsonRpcMessage>);
+pub struct Stdio {
+    /// Unbounded, so that a client which writes all its requests before it reads is never stuck.
+    incoming: mpsc::UnboundedReceiver<ClientJsonRpcMessage>,
+    unanswered: HashMap<RequestId, Lasts>,
+}
+
+#[derive(PartialEq, Eq)]
+enum Lasts {
+    UntilAnswered,
+    /// A subscription.
+    UntilCancelled,
+}
 
 impl Stdio {
     pub fn start() -> Self {
-        let (sender, receiver) = mpsc::channel(64);
+        let (sender, incoming) = mpsc::unbounded_channel();
         std::thread::spawn(move || {
             let mut stdin = io::BufReader::with_capacity(1 << 16, io::stdin().lock());
             loop {
@@ -32,7 +47,7 @@ impl Stdio {
                     }
                 };
                 let is_open = match parsed {
-                    Ok(message) => sender.blocking_send(message).is_ok(),
+                    Ok(message) => sender.send(message).is_ok(),
                     Err(refusal) => refusal.is_none_or(|refusal| write_line(&refusal).is_ok()),
                 };
                 if !is_open {
@@ -40,8 +55,33 @@ impl Stdio {
                 }
             }
         });
-        Self(receiver)
+        Self { incoming, unanswered: HashMap::new() }
     }
+
+    /// What follows the end of stdin. rmcp would drop any reply that takes more than five seconds, so it
+    /// hears of the end only when none is owed. A request whose reply nobody waits for is cancelled.
+    async fn wind_down(&self) -> Option<ClientJsonRpcMessage> {
+        let subscription = self.unanswered.iter().find(|(_, lasts)| **lasts == Lasts::UntilCancelled);
+        let (id, lasts) = subscription.or(self.unanswered.iter().next())?;
+        if *lasts == Lasts::UntilAnswered {
+            // rmcp drops this future to send a reply, and then asks again.
+            nobody_reads().await;
+        }
+        let cancel = json!({ "jsonrpc": "2.0", "method": "notifications/cancelled", "params": { "requestId": id } });
+        serde_json::from_value(cancel).ok()
+    }
+}
+
+/// Resolves when stdout is a pipe that has lost its reader.
+async fn nobody_reads() {
+    #[cfg(unix)]
+    if let Ok(copy) = std::os::fd::AsFd::as_fd(&io::stdout()).try_clone_to_owned()
+        && let Ok(stdout) = tokio::net::unix::pipe::Sender::from_owned_fd_unchecked(copy)
+        && stdout.ready(tokio::io::Interest::ERROR).await.is_ok()
+    {
+        return;
+    }
+    std::future::pending().await
 }
 
 /// The error is the reply to send, if the message wants one.
@@ -49,8 +89,10 @@ fn parse(line: &[u8]) -> Result<ClientJsonRpcMessage, Option<Value>> {
     let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
     let mut message: Value =
         serde_json::from_slice(line).map_err(|error| refusal(&Value::Null, ErrorCode::PARSE_ERROR, error))?;
-    let Some(fields) = message.as_object_mut() else {
-        return Err(refusal(&Value::Null, ErrorCode::INVALID_REQUEST, "send one JSON-RPC object on each line"));
+    let is_message = ["method", "result", "error"].iter().any(|key| message.get(key).is_some());
+    let Some(fields) = message.as_object_mut().filter(|_| is_message) else {
+        let advice = "send one JSON-RPC object, with a `method`, on each line";
+        return Err(refusal(&message["id"], ErrorCode::INVALID_REQUEST, advice));
     };
     fields.retain(|key, value| key != "params" || !value.is_null());
     let (id, method) =
@@ -88,11 +130,36 @@ impl Transport<RoleServer> for Stdio {
     type Error = io::Error;
 
     fn send(&mut self, message: ServerJsonRpcMessage) -> impl Future<Output = io::Result<()>> + Send + 'static {
+        let answered = match &message {
+            JsonRpcMessage::Response(response) => Some(&response.id),
+            JsonRpcMessage::Error(error) => error.id.as_ref(),
+            _ => None,
+        };
+        answered.and_then(|id| self.unanswered.remove(id));
         std::future::ready(write_line(&message))
     }
 
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
-        self.0.recv().await
+        let message = match self.incoming.recv().await {
+            Some(message) => message,
+            None => self.wind_down().await?,
+        };
+        match &message {
+            JsonRpcMessage::Request(sent) => {
+                let lasts = match sent.request {
+                    ClientRequest::SubscriptionsListenRequest(_) => Lasts::UntilCancelled,
+                    _ => Lasts::UntilAnswered,
+                };
+                self.unanswered.insert(sent.id.clone(), lasts);
+            }
+            JsonRpcMessage::Notification(sent) => {
+                if let ClientNotification::CancelledNotification(cancelled) = &sent.notification {
+                    cancelled.params.request_id.as_ref().and_then(|id| self.unanswered.remove(id));
+                }
+            }
+            _ => {}
+        }
+        Some(message)
     }
 
     async fn close(&mut self) -> io::Result<()> {

@@ -80,6 +80,9 @@ pub fn against_stock(bundle: &Bundle) -> StockFindings {
             ui::list(folders)
         ));
     }
+    if !manifest.permissions.filesystem_read_paths.is_empty() {
+        differences.push("the install leaves data folders behind: use `cargo garraia plugin install`".into());
+    }
     if bundle.tools().len() > 1 {
         differences
             .push(r#"no arguments are passed, so callers choose a tool with {"action":TOOL,"params":INPUT}"#.into());

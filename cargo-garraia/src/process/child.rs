@@ -5,21 +5,23 @@ use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::StreamExt;
+use futures_util::{FutureExt, StreamExt};
 use garraia_host::Outcome;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::process::{ChildStderr, ChildStdout, Command};
+use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::codec::{FramedRead, LinesCodec, LinesCodecError};
 
-use super::ProcessPlugin;
-use super::groups::Group;
+use super::groups::{GRACE, Group};
+use super::{ProcessLimits, ProcessPlugin};
 
 /// Only the end of stderr is kept, which is where a crash explains itself.
 const STDERR_BYTES: usize = 16 << 10;
-/// How long a dying process gets to finish its stderr.
+/// What a pipe holds on Linux, so one read empties it.
+const PIPE_BYTES: usize = 64 << 10;
+/// How long a dying process gets to finish what it was saying.
 const LAST_WORDS: Duration = Duration::from_millis(200);
 /// Besides `LC_*`. Windows starts nothing without `SystemRoot`.
 const INHERITED: [&str; 7] = ["PATH", "HOME", "LANG", "LANGUAGE", "SystemRoot", "USERPROFILE", "PATHEXT"];
@@ -57,7 +59,11 @@ struct State {
 }
 
 impl Child {
-    pub fn start(plugin: &ProcessPlugin, variables: &BTreeMap<String, String>, max_line: usize) -> Result<Self, Fault> {
+    pub fn start(
+        plugin: &ProcessPlugin,
+        variables: &BTreeMap<String, String>,
+        limits: &ProcessLimits,
+    ) -> Result<Self, Fault> {
         let mut command = Command::new(plugin.program());
         let inherited = std::env::vars_os().filter(|(name, _)| {
             name.to_str().is_some_and(|name| {
@@ -76,45 +82,23 @@ impl Child {
             };
             Fault::ended(Outcome::Failed, format!("`{}` cannot be started ({error}): {fix}", plugin.manifest.command))
         })?;
-        let (Some(id), Some(mut stdin), Some(stdout), Some(stderr)) =
+        let (Some(id), Some(stdin), Some(stdout), Some(stderr)) =
             (process.id(), process.stdin.take(), process.stdout.take(), process.stderr.take())
         else {
             unreachable!("a new child has an id, and all three pipes were asked for");
         };
-        let (outgoing, mut to_send) = mpsc::unbounded_channel::<Value>();
+        let (outgoing, to_send) = mpsc::unbounded_channel();
         let child =
             Self { shared: Arc::new(Shared { outgoing, state: Mutex::default() }), group: Arc::new(Group::of(id)) };
-
-        tokio::spawn(async move {
-            while let Some(message) = to_send.recv().await
-                && stdin.write_all(format!("{message}\n").as_bytes()).await.is_ok()
-            {}
-        });
-        let (shared, group) = (child.shared.clone(), child.group.clone());
-        let stderr = tokio::spawn(shared.clone().keep_stderr(stderr));
-        tokio::spawn(async move {
-            let mut replies = Box::pin(shared.read_replies(stdout, max_line));
-            let misbehaviour = tokio::select! {
-                fault = &mut replies => fault,
-                // Something that it started may hold the pipe open after it has gone.
-                _ = process.wait() => tokio::time::timeout(LAST_WORDS, replies).await.ok().flatten(),
-            };
-            let status = if misbehaviour.is_none() {
-                tokio::time::timeout(LAST_WORDS, process.wait()).await.ok().and_then(Result::ok)
-            } else {
-                None
-            };
-            group.kill();
-            let _ = (process.wait().await, tokio::time::timeout(LAST_WORDS, stderr).await);
-            let how = status.map_or("closed its stdout".into(), |status| format!("ended ({status})"));
-            let crash = Fault::Ended {
-                outcome: Outcome::Failed,
-                exit_code: status.and_then(|status| status.code()),
-                message: format!("the plugin's process {how} before it answered"),
-            };
-            shared.end(misbehaviour.unwrap_or(crash));
-        });
+        tokio::spawn(child.group.dismissal.clone().run_until_cancelled_owned(write_requests(stdin, to_send)));
+        let output = Output::new(child.shared.clone(), stdout, stderr, limits.clone());
+        tokio::spawn(watch(process, output, child.group.clone()));
         Ok(child)
+    }
+
+    /// Whether no request is waiting for its reply.
+    pub fn is_idle(&self) -> bool {
+        self.shared.state.lock().waiting.is_empty()
     }
 
     pub fn is_running(&self) -> bool {
@@ -162,47 +146,117 @@ impl Child {
 
 impl Drop for Child {
     fn drop(&mut self) {
-        self.group.kill();
+        self.group.dismissal.cancel();
+    }
+}
+
+/// Its end closes the pipe, which is how MCP asks a server to leave.
+async fn write_requests(mut stdin: ChildStdin, mut messages: mpsc::UnboundedReceiver<Value>) {
+    while let Some(message) = messages.recv().await {
+        let mut line = serde_json::to_vec(&message).expect("a value is JSON");
+        line.push(b'\n');
+        if stdin.write_all(&line).await.is_err() {
+            return;
+        }
+    }
+}
+
+/// Follows a process to its end, and tells the waiting requests what that was.
+async fn watch(mut process: tokio::process::Child, mut output: Output, group: Arc<Group>) {
+    let overstay = async {
+        group.dismissal.cancelled().await;
+        tokio::time::sleep(GRACE).await;
+    };
+    let misbehaviour = tokio::select! {
+        fault = output.read_replies() => fault,
+        // Something that it started may hold the pipe open after it has gone.
+        _ = process.wait() => {
+            group.kill();
+            tokio::time::timeout(LAST_WORDS, output.read_replies()).await.ok().flatten()
+        }
+        () = overstay => None,
+    };
+    let status = match misbehaviour {
+        None => tokio::time::timeout(GRACE, process.wait()).await.ok().and_then(Result::ok),
+        Some(_) => None,
+    };
+    group.kill();
+    // In case it has left its group.
+    let _ = process.kill().await;
+    let _ = tokio::time::timeout(LAST_WORDS, async { while output.stderr.read().await {} }).await;
+    let how = status.map_or("closed its stdout".into(), |status| format!("ended ({status})"));
+    output.shared.end(misbehaviour.unwrap_or(Fault::Ended {
+        outcome: Outcome::Failed,
+        exit_code: status.and_then(|status| status.code()),
+        message: format!("the plugin's process {how} before it answered"),
+    }));
+}
+
+struct Output {
+    shared: Arc<Shared>,
+    lines: FramedRead<ChildStdout, LinesCodec>,
+    stderr: Stderr,
+    limits: ProcessLimits,
+}
+
+struct Stderr {
+    shared: Arc<Shared>,
+    pipe: ChildStderr,
+    piece: Vec<u8>,
+}
+
+impl Output {
+    fn new(shared: Arc<Shared>, stdout: ChildStdout, stderr: ChildStderr, limits: ProcessLimits) -> Self {
+        let lines = FramedRead::new(stdout, LinesCodec::new_with_max_length(limits.max_output_bytes as usize));
+        let stderr = Stderr { shared: shared.clone(), pipe: stderr, piece: vec![0; PIPE_BYTES] };
+        Self { shared, lines, stderr, limits }
+    }
+
+    /// Reads to the end of stdout, or to the first thing that is not JSON-RPC.
+    async fn read_replies(&mut self) -> Option<Fault> {
+        let rubbish = |what: &str| {
+            let advice = "which is for JSON-RPC alone: send other output to stderr";
+            Some(Fault::ended(Outcome::Failed, format!("the plugin printed {what} on stdout, {advice}")))
+        };
+        loop {
+            let line = tokio::select! {
+                line = self.lines.next() => line?,
+                true = self.stderr.read() => continue,
+            };
+            let line = match line {
+                Ok(line) => line,
+                Err(LinesCodecError::MaxLineLengthExceeded) => return Some(self.limits.too_long()),
+                Err(LinesCodecError::Io(_)) => return rubbish("bytes that are not UTF-8"),
+            };
+            // What it logged before a reply belongs to that call.
+            self.stderr.read().now_or_never();
+            let line = line.trim_start_matches('\u{feff}').trim();
+            match serde_json::from_str(line) {
+                Ok(message) if is_json_rpc(&message) => self.shared.receive(message),
+                _ if line.is_empty() => {}
+                _ => return rubbish(&format!("{:?}", format!("{line:.200}"))),
+            }
+        }
+    }
+}
+
+fn is_json_rpc(message: &Value) -> bool {
+    let has = |key| message.get(key).is_some();
+    has("method") || (has("id") || has("jsonrpc")) && (has("result") || has("error"))
+}
+
+impl Stderr {
+    /// False at the end of the stream.
+    async fn read(&mut self) -> bool {
+        let Ok(length @ 1..) = self.pipe.read(&mut self.piece).await else { return false };
+        let kept = &mut self.shared.state.lock().stderr;
+        kept.extend(&self.piece[..length]);
+        kept.drain(..kept.len().saturating_sub(STDERR_BYTES));
+        true
     }
 }
 
 impl Shared {
-    /// Reads to the end of stdout, or to the first thing that is not JSON-RPC.
-    async fn read_replies(&self, stdout: ChildStdout, max_line: usize) -> Option<Fault> {
-        let rubbish = |what: String| {
-            Some(Fault::ended(
-                Outcome::Failed,
-                format!(
-                    "the plugin printed {what} on stdout, which is for JSON-RPC alone: send other output to stderr"
-                ),
-            ))
-        };
-        let mut lines = FramedRead::new(stdout, LinesCodec::new_with_max_length(max_line));
-        while let Some(line) = lines.next().await {
-            let line = match line {
-                Ok(line) => line,
-                Err(LinesCodecError::MaxLineLengthExceeded) => {
-                    return Some(Fault::ended(
-                        Outcome::OutputLimit,
-                        format!(
-                            "the plugin's reply is longer than its limit, `max_output_bytes = {max_line}`: raise it under [gaia.NAME] in plugins.toml"
-                        ),
-                    ));
-                }
-                Err(LinesCodecError::Io(_)) => return rubbish("bytes that are not UTF-8".into()),
-            };
-            let line = line.trim_start_matches('\u{feff}').trim();
-            match serde_json::from_str::<Value>(line) {
-                Ok(message) if ["method", "result", "error"].iter().any(|key| message.get(key).is_some()) => {
-                    self.receive(message)
-                }
-                _ if line.is_empty() => {}
-                _ => return rubbish(format!("{:?}", format!("{line:.200}"))),
-            }
-        }
-        None
-    }
-
     fn receive(&self, mut message: Value) {
         if let Some(method) = message.get("method") {
             let (key, answer) = if method == "ping" {
@@ -216,15 +270,6 @@ impl Shared {
                 Value::Null => Ok(message["result"].take()),
                 error => Err(Fault::Refused(error["message"].as_str().map_or_else(|| error.to_string(), Into::into))),
             });
-        }
-    }
-
-    async fn keep_stderr(self: Arc<Self>, mut stderr: ChildStderr) {
-        let mut piece = vec![0; STDERR_BYTES];
-        while let Ok(length @ 1..) = stderr.read(&mut piece).await {
-            let kept = &mut self.state.lock().stderr;
-            kept.extend(&piece[..length]);
-            kept.drain(..kept.len().saturating_sub(STDERR_BYTES));
         }
     }
 

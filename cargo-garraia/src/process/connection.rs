@@ -45,9 +45,11 @@ pub async fn greet(child: &Child) -> Result<Era, Fault> {
 }
 
 pub async fn initialize(child: &Child) -> Result<Era, Fault> {
-    child
-        .request("initialize", json!({ "protocolVersion": LEGACY, "capabilities": {}, "clientInfo": client() }))
-        .await?;
+    let hello = json!({ "protocolVersion": LEGACY, "capabilities": {}, "clientInfo": client() });
+    child.request("initialize", hello).await.map_err(|fault| match fault {
+        Fault::Refused(why) => Fault::Refused(format!("the plugin refused `initialize`, which opens MCP: {why}")),
+        ended => ended,
+    })?;
     child.notify("notifications/initialized", json!({}));
     Ok(Era::Legacy)
 }

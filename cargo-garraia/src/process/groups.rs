@@ -1,15 +1,27 @@
 //! Makes sure that no plugin's process, or any that it started, outlives us.
 
 use std::collections::BTreeSet;
-use std::sync::Once;
+use std::sync::{LazyLock, Once};
+use std::time::Duration;
 
-use parking_lot::Mutex;
+use parking_lot::{Condvar, Mutex};
+use tokio_util::sync::CancellationToken;
+
+/// How long a process that is no longer needed gets to end by itself, once its stdin is closed.
+pub const GRACE: Duration = Duration::from_millis(500);
 
 static RUNNING: Mutex<BTreeSet<u32>> = Mutex::new(BTreeSet::new());
+static ONE_ENDED: Condvar = Condvar::new();
+static CLOSING: LazyLock<CancellationToken> = LazyLock::new(CancellationToken::new);
 static SIGNALS: Once = Once::new();
 
 /// A child that leads its own process group. Dropping this kills the group.
-pub struct Group(u32);
+pub struct Group {
+    leader: u32,
+    /// Cancelled when the process should close its books and go.
+    pub dismissal: CancellationToken,
+    _guard: Option<tokio::process::Child>,
+}
 
 impl Group {
     /// Call this inside the runtime. A group of its own does not hear the terminal's Ctrl-C, so we pass it on.
@@ -18,17 +30,21 @@ impl Group {
             let signal = termination();
             tokio::spawn(async {
                 let code = signal.await;
-                kill_all();
+                // Held to the end, so that no call reports the kill as its plugin's crash.
+                let running = RUNNING.lock();
+                running.iter().copied().for_each(kill);
                 std::process::exit(code);
             });
         });
         RUNNING.lock().insert(leader);
-        Self(leader)
+        Self { leader, dismissal: CLOSING.child_token(), _guard: guard(leader) }
     }
 
     pub fn kill(&self) {
-        if RUNNING.lock().remove(&self.0) {
-            kill(self.0);
+        let mut running = RUNNING.lock();
+        if running.remove(&self.leader) {
+            kill(self.leader);
+            ONE_ENDED.notify_all();
         }
     }
 }
@@ -39,8 +55,28 @@ impl Drop for Group {
     }
 }
 
+/// Dismisses every process, and kills those that are still there after [`GRACE`].
 pub fn kill_all() {
-    std::mem::take(&mut *RUNNING.lock()).into_iter().for_each(kill);
+    CLOSING.cancel();
+    let mut running = RUNNING.lock();
+    ONE_ENDED.wait_while_for(&mut running, |running| !running.is_empty(), GRACE);
+    std::mem::take(&mut *running).into_iter().for_each(kill);
+}
+
+/// A client may end us with SIGKILL, which runs none of our code. So a shell waits inside the group
+/// for the end of a pipe that only we hold, and then kills the group.
+#[cfg(unix)]
+fn guard(leader: u32) -> Option<tokio::process::Child> {
+    use std::process::Stdio;
+    let mut shell = tokio::process::Command::new("/bin/sh");
+    shell.args(["-c", "read line; kill -s KILL 0"]).env_clear().current_dir("/");
+    shell.process_group(leader.try_into().ok()?);
+    shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok()
+}
+
+#[cfg(not(unix))]
+fn guard(_: u32) -> Option<tokio::process::Child> {
+    None
 }
 
 /// For a command that ends in its own time when told to. Resolves at the signal.

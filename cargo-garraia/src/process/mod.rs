@@ -3,23 +3,25 @@
 mod child;
 mod connection;
 pub mod groups;
+mod limits;
 mod supervisor;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
-use garraia_host::text::Source;
+use anyhow::{Result, ensure};
+use garraia_host::manifest::Within;
+use garraia_host::text::{Source, nearest};
 use garraia_host::{Manifest, ToolDescription};
 use serde::{Deserialize, Deserializer, Serialize};
 
-pub use supervisor::Supervisor;
+pub use limits::ProcessLimits;
+pub use supervisor::{Offer, Supervisor};
 
 use crate::exit::{Exit, OrExit};
 
 pub const MANIFEST: &str = "plugin.json";
 
 #[derive(Clone, Serialize, Deserialize)]
-
 pub struct ProcessManifest {
     pub name: String,
     pub version: semver::Version,
@@ -31,9 +33,25 @@ pub struct ProcessManifest {
     pub tools: Vec<String>,
     #[serde(default, deserialize_with = "list_or_null")]
     pub subagents: Vec<String>,
+    /// This and the next are ours; GAIA ignores them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timeout_secs: Option<Within<86_400>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_output_bytes: Option<Within<{ 1 << 30 }>>,
     /// Notes for people and editors, which GAIA ignores and so do we.
     #[serde(flatten, skip_serializing)]
     pub others: std::collections::BTreeMap<String, serde::de::IgnoredAny>,
+}
+
+impl ProcessManifest {
+    /// The list that an unknown key was meant to be. Keys such as `tags` and `author` are let be.
+    fn meant_by(&self, key: &str) -> Option<&'static str> {
+        let key = key.to_lowercase();
+        let lists = [("args", &self.args), ("tools", &self.tools), ("subagents", &self.subagents)];
+        let empty = lists.into_iter().filter(|(_, list)| list.is_empty()).map(|(name, _)| name);
+        let alike = empty.filter(|name| key.starts_with(&name[..1]) || name.ends_with(&key));
+        nearest(if key == "arguments" { "args" } else { &key }, alike)
+    }
 }
 
 #[derive(Clone)]
@@ -55,8 +73,7 @@ impl ProcessPlugin {
         let (name, path) = (&manifest.name, source.path.display());
         // GAIA ignores any other key, but a slip in one of its own must not pass for a default.
         for key in manifest.others.keys() {
-            let meant = garraia_host::text::nearest(key, ["args", "tools", "subagents"])
-                .or((key == "arguments").then_some("args"));
+            let meant = manifest.meant_by(key);
             ensure!(meant.is_none(), "{path}: unknown key `{key}`: did you mean `{}`?", meant.unwrap_or_default());
         }
         let is_plain = name.starts_with(|c: char| c.is_ascii_alphanumeric())
@@ -95,22 +112,33 @@ impl ProcessPlugin {
         if command.contains(['/', '\\']) || inside.is_file() { inside } else { command.into() }
     }
 
-    /// Fails where the program cannot be found, without starting it.
+    /// Fails where the program cannot be found or run, without starting it.
     pub fn check_program(&self) -> Result<()> {
-        let (program, path) = (self.program(), std::env::var_os("PATH").unwrap_or_default());
-        let mut places = std::env::split_paths(&path).map(|folder| folder.join(&program)).chain([program.clone()]);
-        let found =
-            places.find(|place| place.is_file() || place.with_extension(std::env::consts::EXE_EXTENSION).is_file());
-        found
-            .map(drop)
-            .with_context(|| {
-                format!(
-                    "`{}` is not on PATH: install it, or correct `command` in plugin.json; arguments go in `args`",
-                    program.display()
-                )
-            })
-            .or_exit(Exit::Invalid)
+        let (command, path) = (&self.manifest.command, std::env::var_os("PATH").unwrap_or_default());
+        let places = std::env::split_paths(&path).map(|folder| folder.join(self.program()));
+        let files: Vec<_> = places
+            .flat_map(|place| [place.with_added_extension(std::env::consts::EXE_EXTENSION), place])
+            .filter(|place| place.is_file())
+            .collect();
+        let problem = match &*files {
+            [] => "is not on PATH: install it, or correct `command` in plugin.json; arguments go in `args`",
+            files if !files.iter().any(|file| is_executable(file)) => {
+                "cannot be run: make it executable with `chmod +x`"
+            }
+            _ => return Ok(()),
+        };
+        Err(Exit::Invalid.because(format_args!("`{command}` {problem}")))
     }
+}
+
+#[cfg(unix)]
+fn is_executable(file: &Path) -> bool {
+    rustix::fs::access(file, rustix::fs::Access::EXEC_OK).is_ok()
+}
+
+#[cfg(not(unix))]
+fn is_executable(_: &Path) -> bool {
+    true
 }
 
 /// Go writes an empty list as `null`.

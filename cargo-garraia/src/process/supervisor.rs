@@ -1,34 +1,60 @@
 //! Keeps one process for a plugin: started at first use, reused, and started again after a fault.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
-use garraia_host::manifest::Limits;
 use garraia_host::{Outcome, Report};
 use serde_json::{Value, json};
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, OnceCell};
 
-use super::ProcessPlugin;
 use super::child::{Child, Fault};
 use super::connection::{self, Era};
+use super::{ProcessLimits, ProcessPlugin};
 use crate::home::config::ProcessConfig;
 use crate::plugin::Invocation;
 
-/// A reply holds its result twice, as text and as structure, and escapes both.
-const DEFAULT_OUTPUT_BYTES: u64 = 8 << 20;
+/// How long a process gets, after a call is cancelled, to show that it can take the next.
+const RECOVERY: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Copy)]
+pub enum Offer {
+    Tools,
+    /// Which is how subagents are served.
+    Prompts,
+}
+
+impl Offer {
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Tools => "tools",
+            Self::Prompts => "prompts",
+        }
+    }
+}
 
 pub struct Supervisor {
     plugin: ProcessPlugin,
-    settings: ProcessConfig,
-    running: Mutex<Option<(Arc<Child>, Era)>>,
+    variables: BTreeMap<String, String>,
+    limits: ProcessLimits,
+    running: Arc<Mutex<Option<(Arc<Child>, Era)>>>,
     /// The last one started, whose stderr explains a fault even in its greeting.
     latest: parking_lot::Mutex<Option<Arc<Child>>>,
+    /// By offer. Kept, since a process that is busy with a call may not answer anything else.
+    offers: [OnceCell<Vec<Value>>; 2],
 }
 
 impl Supervisor {
     pub fn new(plugin: ProcessPlugin, settings: ProcessConfig) -> Self {
-        Self { plugin, settings, running: Mutex::default(), latest: parking_lot::Mutex::default() }
+        Self {
+            limits: ProcessLimits::of(&plugin.manifest, &settings),
+            plugin,
+            variables: settings.env,
+            running: Arc::default(),
+            latest: parking_lot::Mutex::default(),
+            offers: Default::default(),
+        }
     }
 
     pub async fn call(&self, invocation: Invocation) -> Report {
@@ -39,12 +65,20 @@ impl Supervisor {
     pub async fn call_tool(&self, invocation: Invocation) -> (Report, Option<Value>) {
         let started = Instant::now();
         let result = match self.call_params(&invocation) {
-            Ok(params) => self.with(async |child, era| era.request(child, "tools/call", params).await).await,
+            Ok(params) => {
+                let mut unfinished = Unfinished(Some(self));
+                let result = self.with(async |child, era| era.request(child, "tools/call", params).await).await;
+                unfinished.0.take();
+                result
+            }
             Err(problem) => Err(Fault::Refused(problem)),
         };
         let mut report = Report { stderr: self.take_stderr(), wall: started.elapsed(), ..Report::default() };
         (report.outcome, report.exit_code, report.error) = match &result {
-            Ok(result) if result["isError"] == true => (Outcome::Failed, Some(1), Some(text_of(result))),
+            Ok(result) if result["isError"] == true => {
+                let text = Some(text_of(result)).filter(|text| !text.is_empty());
+                (Outcome::Failed, Some(1), text.or(Some("the tool failed, and gave no reason".into())))
+            }
             Ok(result) => {
                 report.stdout = (output_of(result) + "\n").into();
                 (Outcome::Ok, Some(0), None)
@@ -56,15 +90,19 @@ impl Supervisor {
     }
 
     /// The tools or prompts that the process offers and the manifest declares.
-    pub async fn declared(&self, what: &'static str) -> Result<Vec<Value>> {
-        let declared = if what == "tools" { &self.plugin.manifest.tools } else { &self.plugin.manifest.subagents };
-        let mut items = match self.with(async |child, era| era.list(child, what).await).await {
-            // A server without prompts does not know the method.
-            Err(Fault::Refused(_)) if what == "prompts" => Vec::new(),
-            result => result.map_err(|fault| self.explain(fault))?,
+    pub async fn declared(&self, offer: Offer) -> Result<Vec<Value>> {
+        let declared = match offer {
+            Offer::Tools => &self.plugin.manifest.tools,
+            Offer::Prompts => &self.plugin.manifest.subagents,
         };
-        items.retain(|item| declared.iter().any(|name| item["name"] == **name));
-        Ok(items)
+        let list = async |child: &Child, era: Era| match (era.list(child, offer.key()).await, offer) {
+            // A server without prompts does not know the method.
+            (Err(Fault::Refused(_)), Offer::Prompts) => Ok(Vec::new()),
+            (result, _) => result,
+        };
+        let offered = self.offers[offer as usize].get_or_try_init(|| self.with(list)).await;
+        let offered = offered.map_err(|fault| self.explain(fault))?;
+        Ok(offered.iter().filter(|item| declared.iter().any(|name| item["name"] == **name)).cloned().collect())
     }
 
     pub async fn prompt(&self, name: &str, arguments: Value) -> Result<Value> {
@@ -97,16 +135,15 @@ impl Supervisor {
 
     /// Runs `work` under the timeout, which a start-up counts towards.
     async fn with<T>(&self, work: impl AsyncFnOnce(&Child, Era) -> Result<T, Fault>) -> Result<T, Fault> {
-        let seconds = self.settings.timeout_secs.unwrap_or(Limits::default().timeout_secs);
         let mut used = None;
         let attempt = async {
             let (child, era) = self.connect(&mut used).await?;
             work(&child, era).await
         };
-        tokio::time::timeout(Duration::from_secs(seconds.get()), attempt).await.unwrap_or_else(|_| {
-            let fault = Fault::ended(Outcome::Timeout, format!("the plugin did not answer within its limit, `timeout_secs = {seconds}`, and was stopped: raise it under [gaia.NAME] in plugins.toml"));
-            used.inspect(|child| child.stop(fault.clone()));
-            Err(fault)
+        tokio::time::timeout(self.limits.timeout, attempt).await.unwrap_or_else(|_| {
+            let bystander = "the plugin's process was stopped, since it did not answer another call: try again";
+            used.inspect(|child| child.stop(Fault::ended(Outcome::Failed, bystander.into())));
+            Err(self.limits.too_slow())
         })
     }
 
@@ -116,8 +153,7 @@ impl Supervisor {
             return Ok((used.insert(child.clone()).clone(), *era));
         }
         let mut start = || {
-            let limit = self.settings.max_output_bytes.map_or(DEFAULT_OUTPUT_BYTES, |limit| limit.get());
-            let child = Arc::new(Child::start(&self.plugin, &self.settings.env, limit as usize)?);
+            let child = Arc::new(Child::start(&self.plugin, &self.variables, &self.limits)?);
             *self.latest.lock() = Some(child.clone());
             Ok(used.insert(child).clone())
         };
@@ -146,6 +182,26 @@ impl Supervisor {
     }
 }
 
+/// Dropped with its supervisor still in it, this means that a call was cancelled.
+struct Unfinished<'a>(Option<&'a Supervisor>);
+
+impl Drop for Unfinished<'_> {
+    /// A process that takes one request at a time is deaf to the cancellation, and would hold up every
+    /// later call. So it is stopped unless it answers a ping, or another call still needs it.
+    fn drop(&mut self) {
+        let Some(running) = self.0.and_then(|supervisor| supervisor.running.clone().try_lock_owned().ok()) else {
+            return;
+        };
+        tokio::spawn(async move {
+            if let Some((child, era)) = running.as_ref().filter(|(child, _)| child.is_idle())
+                && tokio::time::timeout(RECOVERY, era.request(child, "ping", json!({}))).await.is_err()
+            {
+                child.stop(Fault::ended(Outcome::Failed, "the plugin's process ignored a cancellation".into()));
+            }
+        });
+    }
+}
+
 fn text_of(result: &Value) -> String {
     let blocks = result["content"].as_array().into_iter().flatten();
     blocks
@@ -156,7 +212,7 @@ fn text_of(result: &Value) -> String {
 
 /// The text, which every server sends; the structure only where there is none.
 fn output_of(result: &Value) -> String {
-    match (text_of(result), result.get("structuredContent")) {
+    match (text_of(result), result.get("structuredContent").filter(|structure| !structure.is_null())) {
         (text, Some(structure)) if text.is_empty() => structure.to_string(),
         (text, None) if text.is_empty() && result.get("content").is_none() => result.to_string(),
         (text, _) => text,
