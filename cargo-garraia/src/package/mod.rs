@@ -2,6 +2,8 @@
 
 mod contents;
 mod format;
+#[cfg(test)]
+mod fuzz;
 mod listing;
 pub mod signature;
 mod unpack;

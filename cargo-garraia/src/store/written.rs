@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use garraia_host::Manifest;
+use garraia_host::manifest::Access;
 
 use crate::package::with_suffix;
 
@@ -18,16 +19,17 @@ pub fn declared(plugin: &Path) -> Vec<PathBuf> {
     written.iter().map(|folder| folder.under(Path::new(""))).chain([FOLDER_STATE.into()]).collect()
 }
 
-/// The subfolders that may hold what it wrote. One that the manifest does not mention counts, since
-/// the manifest may be broken, or may have been replaced by hand.
+/// The subfolders that may hold what it wrote. Any without shipped data counts, since the manifest
+/// may be broken, or may have been replaced by hand.
 pub fn present(plugin: &Path) -> Vec<PathBuf> {
     let mut folders = declared(plugin);
     if !plugin.join(crate::process::MANIFEST).exists() {
         let permissions =
             Manifest::read(&plugin.join(Manifest::FILE)).map(|manifest| manifest.permissions).unwrap_or_default();
-        let mentioned: Vec<_> = permissions.folders().into_keys().map(|folder| folder.under(Path::new(""))).collect();
+        let shipped = permissions.folders().into_iter().filter(|(_, access)| *access == Access::Read);
+        let shipped: Vec<_> = shipped.map(|(folder, _)| folder.under(Path::new(""))).collect();
         let names = plugin.read_dir().into_iter().flatten().flatten().map(|entry| PathBuf::from(entry.file_name()));
-        folders.extend(names.filter(|name| !mentioned.iter().any(|folder| folder.starts_with(name))));
+        folders.extend(names.filter(|name| !shipped.iter().any(|folder| folder.starts_with(name))));
     }
     folders.retain(|folder| is_real_folder(plugin, folder));
     folders

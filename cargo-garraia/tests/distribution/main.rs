@@ -1,0 +1,19 @@
+//! Packages, signatures, registries and the store of installed plugins, through the CLI.
+
+mod bad_input;
+mod consent;
+mod documents;
+#[cfg(target_os = "linux")]
+mod faults;
+mod helpers;
+mod management;
+mod oci;
+mod origins;
+mod packages;
+mod registries;
+mod settings;
+mod signatures;
+#[path = "../support/mod.rs"]
+mod support;
+#[cfg(target_os = "linux")]
+mod terminal;
