@@ -151,10 +151,7 @@ impl Runner {
     /// For a server. Dropping the future stops the plugin.
     pub async fn call_async(&self, invocation: Invocation) -> Report {
         match self {
-            Self::Wasm(plugin) => {
-                let plugin = plugin.clone();
-                aside_if_slow(Box::pin(async move { plugin.call_async(invocation.into()).await })).await
-            }
+            Self::Wasm(plugin) => aside_if_slow(Box::pin(super::turns::call(plugin.clone(), invocation.into()))).await,
             Self::Process(supervisor) => supervisor.call(invocation).await,
         }
     }

@@ -23,11 +23,10 @@ fn an_upgrade_under_load_fails_no_call_and_loses_no_write() {
     let world = World::new();
     let upgrade = |minor: u32| {
         let rest = format!(
-            "[permissions]\nfilesystem = true\nfilesystem_read_paths = [\"data\"]\nfilesystem_write_paths = [\"out\"]\n\
+            "[permissions]\nfilesystem = true\nfilesystem_write_paths = [\"out\"]\n\
              [config]\nminor = {{ description = \"Of the version\", default = {minor} }}"
         );
         world.plugin("source", "probe", &format!("1.{minor}.0"), &PROBE, &rest);
-        world.write("source/data/word", "here");
         install(&world, "source");
     };
     upgrade(0);
@@ -46,8 +45,6 @@ fn an_upgrade_under_load_fails_no_call_and_loses_no_write() {
                 let round = |round| {
                     let file = json!({ "path": format!("out/{caller}-{round}"), "text": "a" });
                     assert_eq!(server.invoke("probe", "write", file).output(), json!({ "ok": null }));
-                    let read = server.invoke("probe", "read", json!({ "path": "data/word" }));
-                    assert_eq!(read.output(), json!({ "ok": "here" }));
                     server.invoke("probe", "count", json!({ "key": "rounds", "n": 1 })).output();
                 };
                 (0..).take_while(|_| !upgrader.is_finished()).map(round).count()

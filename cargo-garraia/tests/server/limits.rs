@@ -79,6 +79,19 @@ fn greedy_plugins_get_429_and_leave_room_for_others() {
 }
 
 #[test]
+fn a_crowd_of_spinning_calls_leaves_others_served_and_every_timeout_in_force() {
+    let world = World::new();
+    world.probe("[limits]\ntimeout_secs = 1");
+    install_cat(&world, "cat", "");
+    let server = Served::start(&world, &["probe"]);
+    let crowd: Vec<_> = (0..32).map(|_| server.begin("probe", "spin", json!({}))).collect();
+    for (n, mut call) in crowd.into_iter().enumerate() {
+        assert_eq!(server.invoke("cat", "cat", json!(n)).output(), n);
+        assert_eq!(call.reply().json(200)["outcome"], "timeout");
+    }
+}
+
+#[test]
 fn the_running_calls_memory_limits_add_up_to_no_more_than_the_servers() {
     let world = World::new();
     world.probe(FOREVER);
