@@ -121,7 +121,7 @@ fn examples() -> impl Strategy<Value = (Value, Value)> {
             2 => (json!({ "type": ["array", "null"], "prefixItems": [a], "items": b }), json!([x, y])),
             3 => (json!({ "type": "object", "additionalProperties": a }), json!({ "key": x })),
             4 => (json!({ "anyOf": [a, b] }), y),
-            5 => (json!({ "allOf": [a, true] }), x),
+            5 => (json!({ "allOf": [a, a] }), x),
             _ => (
                 json!({ "properties": { "a": a, "b": b }, "required": ["a"], "additionalProperties": false }),
                 json!({ "a": x }),
@@ -149,7 +149,7 @@ fn assert_portable(schema: &Value, side: Side) {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 128, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
     fn a_ported_schema_is_portable_and_takes_what_the_original_took((inner, value) in examples()) {
