@@ -14,8 +14,8 @@ use crate::plugin::shown;
 pub struct Observed<'a> {
     pub report: &'a Report,
     pub requests: Value,
-    /// Read only if a step asks about it.
-    pub state: &'a dyn Fn() -> Value,
+    /// Null unless the step asks about it.
+    pub state: Value,
     pub write_root: Option<&'a Path>,
     pub output_schema: Option<&'a jsonschema::Validator>,
 }
@@ -46,18 +46,23 @@ pub fn judge(expect: &Expect, budget: &Budget, observed: &Observed) -> Findings 
         );
         match report.outcome {
             Outcome::Ok => findings.stale("outcome", None, message),
-            Outcome::Failed => findings.stale("outcome", Some(json!("failed")), message),
-            // A crash is never the right answer by default, so it is never blessed.
+            Outcome::Failed if report.denials.is_empty() => findings.stale("outcome", Some(json!("failed")), message),
+            // A crash or a denial is never the right answer by default, so it is never blessed.
             _ => {
                 findings.faults.push(message);
                 return findings;
             }
         }
     }
+    let outcome_messages = findings.stale.len();
     findings.judge_ending(expect, report);
     findings.judge_output(expect, observed);
     findings.judge_effects(expect, observed);
     findings.judge_budget(budget, report);
+    if outcome_messages > 0 {
+        // The other differences follow from this one.
+        findings.stale.truncate(outcome_messages);
+    }
     findings
 }
 
@@ -77,11 +82,8 @@ impl Findings {
         if !includes(expected, actual) {
             let compared = narrowed(expected, actual);
             let message = format!("`expect.{key}` differs:\n{}", json_diff(expected, &compared));
-            self.stale(
-                key,
-                Some(if compared == json!({}) { actual.clone() } else { compared }).filter(|value| *value != json!({})),
-                message,
-            );
+            // An empty part is not allowed, since anything has it.
+            self.stale(key, Some(compared).filter(|part| *part != json!({})), message);
         }
     }
 
@@ -108,14 +110,20 @@ impl Findings {
     }
 
     fn judge_output(&mut self, expect: &Expect, observed: &Observed) {
-        let (stdout, succeeded) =
-            (String::from_utf8_lossy(&observed.report.stdout), observed.report.outcome == Outcome::Ok);
-        let output = serde_json::from_str::<Value>(&stdout);
+        let succeeded = observed.report.outcome == Outcome::Ok;
+        let Ok(stdout) = std::str::from_utf8(&observed.report.stdout) else {
+            let texts = expect.stdout.is_some() || expect.stdout_contains.is_some();
+            if texts || expect.output.is_some() || expect.output_includes.is_some() {
+                self.faults.push("the output is not UTF-8, so it cannot be compared as text or JSON".into());
+            }
+            return;
+        };
+        let output = serde_json::from_str::<Value>(stdout);
         if let Some(expected) = expect.stdout.as_ref().filter(|expected| **expected != stdout) {
             self.stale(
                 "stdout",
                 Some(json!(stdout)),
-                format!("`expect.stdout` differs:\n{}", text_diff(expected, &stdout)),
+                format!("`expect.stdout` differs:\n{}", text_diff(expected, stdout)),
             );
         }
         if let Some(part) = expect.stdout_contains.as_ref().filter(|part| !stdout.contains(*part)) {
@@ -155,10 +163,10 @@ impl Findings {
             .iter()
             .for_each(|messages| self.partly("messages", &list(messages), &json!(observed.report.messages)));
         expect.requests.iter().for_each(|requests| self.partly("requests", &list(requests), &observed.requests));
-        expect.state.iter().for_each(|Json(state)| self.exactly("state", state, &(observed.state)()));
+        expect.state.iter().for_each(|Json(state)| self.exactly("state", state, &observed.state));
         if let Some(Json(part)) = &expect.state_includes {
             // A key that is not there reads as null, as it does for the plugin.
-            let mut state = (observed.state)();
+            let mut state = observed.state.clone();
             part.as_object().into_iter().flatten().for_each(|(key, _)| _ = &mut state[key]);
             self.partly("state_includes", part, &state);
         }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use garraia_host::Outcome;
 use garraia_host::text::Source;
 use serde::Deserialize;
@@ -16,7 +16,7 @@ use super::json::Json;
 #[serde(deny_unknown_fields)]
 struct File {
     #[serde(default)]
-    case: Vec<Case>,
+    case: Vec<toml::Spanned<Case>>,
 }
 
 pub struct Case {
@@ -92,6 +92,12 @@ pub struct Expect {
     pub state: Option<Json>,
     pub state_includes: Option<Json>,
     pub files: BTreeMap<String, String>,
+}
+
+impl Expect {
+    pub fn reads_state(&self) -> bool {
+        self.state.is_some() || self.state_includes.is_some()
+    }
 }
 
 #[derive(Default, Deserialize, PartialEq)]
@@ -190,18 +196,36 @@ impl Written {
                 !empty_text && !is_empty_table(&expect.output_includes) && !is_empty_table(&expect.state_includes),
                 "`{name}` expects an empty part, which anything has: fill it in, or remove it"
             );
+            ensure!(
+                [&expect.state, &expect.state_includes].into_iter().flatten().all(|state| state.0.is_object()),
+                "`{name}` expects state that is not a table: write it as {{ key = value }}"
+            );
             ensure!(step.budget.memory_mb.is_none_or(f64::is_finite), "`{name}` has a memory budget that is no number");
         }
         Ok(Case { name, config, env, secrets, files, state, seed, http, steps, has_step_tables })
     }
 }
 
-pub fn parse(source: &Source) -> Result<Vec<Case>> {
-    let (File { case: cases }, path) = (source.parse_toml()?, source.path.display());
+/// Each case with its line.
+pub fn parse(source: &Source) -> Result<Vec<(usize, Case)>> {
+    let (path, text) = (source.path.display(), source.text.replace("\r\n", "\n"));
+    let File { case: cases } = source.parse_toml().map_err(|error| anyhow!("{error}{}", json_habit(&text)))?;
     ensure!(!cases.is_empty(), "{path} has no [[case]]: add one, or move the file to a subfolder");
     let mut names = BTreeSet::new();
-    for case in &cases {
-        ensure!(names.insert(&case.name), "{path} has two cases named `{}`: rename one", case.name);
+    for Case { name, .. } in cases.iter().map(toml::Spanned::get_ref) {
+        ensure!(names.insert(name), "{path} has two cases named `{name}`: rename one");
     }
-    Ok(cases)
+    let line_ends: Vec<_> = text.match_indices('\n').map(|(at, _)| at).collect();
+    let line = |offset| 1 + line_ends.partition_point(|end| *end < offset);
+    Ok(cases.into_iter().map(|case| (line(case.span().start), case.into_inner())).collect())
+}
+
+/// Advice for a syntax error that comes from writing JSON where TOML goes.
+fn json_habit(text: &str) -> &'static str {
+    let at = toml::de::DeTable::parse(text).err().and_then(|error| error.span());
+    match at.and_then(|span| text.get(span.start..)).unwrap_or_default() {
+        rest if rest.starts_with("null") => "\nTOML has no null: write { \"$json\" = \"null\" }",
+        rest if rest.starts_with(':') => "\nTOML has `=` where JSON has `:`; to paste JSON, write { \"$json\" = '…' }",
+        _ => "",
+    }
 }

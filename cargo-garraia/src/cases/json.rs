@@ -3,7 +3,7 @@
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-const ESCAPE: &str = "$json";
+pub const ESCAPE: &str = "$json";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Json(pub Value);
@@ -30,6 +30,12 @@ fn from_toml(value: toml::Value) -> Result<Value, String> {
     }
 }
 
+/// What a piece of a case file means, if it is valid.
+pub fn of_item(item: &toml_edit::Item) -> Option<Value> {
+    let value = item.clone().into_value().ok()?;
+    Json::deserialize(serde::de::IntoDeserializer::into_deserializer(value)).ok().map(|json| json.0)
+}
+
 pub fn to_toml(value: &Value) -> toml_edit::Value {
     let escaped = || toml_edit::Value::from_iter([(ESCAPE, value.to_string())]);
     match value {
@@ -51,13 +57,17 @@ pub fn to_toml(value: &Value) -> toml_edit::Value {
 }
 
 #[cfg(test)]
-mod tests {
+pub(super) mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
     use super::*;
 
-    fn any_json() -> impl Strategy<Value = Value> {
+    pub fn seeded() -> ProptestConfig {
+        ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() }
+    }
+
+    pub fn any_json() -> impl Strategy<Value = Value> {
         let scalar = prop_oneof![
             Just(Value::Null),
             any::<bool>().prop_map(Value::from),
@@ -69,13 +79,13 @@ mod tests {
         scalar.prop_recursive(3, 20, 4, |inner| {
             prop_oneof![
                 prop::collection::vec(inner.clone(), 0..4).prop_map(Value::from),
-                prop::collection::vec((r"\$json|(?s).{0,4}", inner), 0..4).prop_map(Value::from_iter)
+                prop::collection::vec((r"\$json|a|b|(?s).{0,4}", inner), 0..4).prop_map(Value::from_iter)
             ]
         })
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+        #![proptest_config(seeded())]
 
         #[test]
         fn whatever_is_blessed_reads_back_the_same(value in any_json()) {

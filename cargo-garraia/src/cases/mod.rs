@@ -10,6 +10,7 @@ mod json;
 mod recording;
 pub mod report;
 mod run;
+mod world;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -30,6 +31,7 @@ pub struct Test {
     pub name: String,
     pub file: Arc<Source>,
     pub index: usize,
+    pub line: usize,
     pub case: Case,
 }
 
@@ -48,8 +50,8 @@ pub fn load(folder: &Path) -> Result<Vec<Test>> {
     let mut tests = Vec::new();
     for path in files {
         let file = Arc::new(Source::read(&path, MAX_FILE_BYTES)?);
-        for (index, case) in format::parse(&file)?.into_iter().enumerate() {
-            tests.push(Test { name: format!("{}::{}", stem(&path), case.name), file: file.clone(), index, case });
+        for (index, (line, case)) in format::parse(&file)?.into_iter().enumerate() {
+            tests.push(Test { name: format!("{}::{}", stem(&path), case.name), file: file.clone(), index, line, case });
         }
     }
     Ok(tests)
@@ -70,6 +72,19 @@ pub fn run_all(bench: &Bench, tests: &[Test]) -> Vec<Verdict> {
         verdict
     };
     tests.par_iter().map(run).collect()
+}
+
+/// Saves what `--record` found. A reply that made a case fail, such as a 401, must not replace a good recording.
+pub fn save_recordings(tests: &[Test], verdicts: &mut [Verdict]) -> Result<usize> {
+    let mut saved = 0;
+    for (test, verdict) in tests.iter().zip(verdicts) {
+        let ended_as_expected = verdict.passed() || !verdict.edits.iter().any(|(_, edit)| edit.key == "outcome");
+        if let Some(recorded) = verdict.recorded.take().filter(|_| verdict.faults.is_empty() && ended_as_expected) {
+            saved += recorded.len();
+            recording::save(test, recorded)?;
+        }
+    }
+    Ok(saved)
 }
 
 fn stem(path: &Path) -> String {

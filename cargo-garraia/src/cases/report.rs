@@ -24,6 +24,7 @@ impl Entry {
         if !verdict.chatter.is_empty() {
             lines.push(format!("\nthe plugin's own output:\n{}", verdict.chatter.join("\n")));
         }
+        lines.push(format!("the case is at {}", verdict.place));
         Self { name, failure: (!verdict.passed()).then(|| lines.join("\n")), time: verdict.time }
     }
 }
@@ -35,7 +36,14 @@ pub fn failures(entries: &[Entry]) -> String {
     failed.collect()
 }
 
-pub fn print(entries: &[Entry], filtered_out: usize, time: Duration) -> Result<()> {
+/// The tests that did not run.
+#[derive(Default)]
+pub struct Skipped {
+    pub ignored: usize,
+    pub filtered_out: usize,
+}
+
+pub fn print(entries: &[Entry], Skipped { ignored, filtered_out }: Skipped, time: Duration) -> Result<()> {
     let word = |passed| if passed { format!("{GOOD}ok{GOOD:#}") } else { format!("{BAD}FAILED{BAD:#}") };
     let mut text = format!("\nrunning {}\n", ui::count(entries.len(), "test"));
     for entry in entries {
@@ -48,7 +56,7 @@ pub fn print(entries: &[Entry], filtered_out: usize, time: Duration) -> Result<(
     }
     let (passed, seconds) = (entries.len() - failed, time.as_secs_f64());
     ui::styled_line(format_args!(
-        "{text}\ntest result: {}. {passed} passed; {failed} failed; {filtered_out} filtered out; finished in {seconds:.2}s\n",
+        "{text}\ntest result: {}. {passed} passed; {failed} failed; {ignored} ignored; {filtered_out} filtered out; finished in {seconds:.2}s\n",
         word(failed == 0)
     ))
 }

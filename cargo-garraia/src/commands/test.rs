@@ -1,15 +1,15 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::PluginArgument;
-use crate::cases::report::{self, Entry};
+use crate::cases::report::{self, Entry, Skipped};
 use crate::cases::{self, Bench, Network, Verdict};
 use crate::exit::Exit;
 use crate::plugin::{Located, Operator, Place};
 use crate::project::Profile;
-use crate::project::unit_tests::{self, UnitTests};
+use crate::project::unit_tests;
 use crate::ui;
 
 /// Run the cases in tests/*.toml in the sandbox, and the crate's #[test]s
@@ -51,7 +51,7 @@ pub struct Options {
     release: bool,
     /// The folder of the cases [default: the plugin's tests, or ./tests for a package or a module]
     #[arg(long, value_name = "DIR")]
-    cases: Option<PathBuf>,
+    pub(super) cases: Option<PathBuf>,
     #[command(flatten)]
     operator: Operator,
 }
@@ -76,6 +76,28 @@ impl Options {
     }
 
     pub fn run(&self, expectations: Expectations, network: Network) -> Result<Exit> {
+        let (plugin, entries) = self.run_all(expectations, network).inspect_err(|error| {
+            // Or CI would find no report, or the last run's.
+            let entry = Entry { name: "set-up".into(), failure: Some(format!("{error:#}")), time: Duration::ZERO };
+            self.write_junit("cargo garraia test", &[entry]).unwrap_or_else(ui::warning);
+        })?;
+        self.write_junit(&plugin, &entries)?;
+        Ok(if entries.iter().all(|entry| entry.failure.is_none()) { Exit::Success } else { Exit::Failure })
+    }
+
+    fn write_junit(&self, suite: &str, entries: &[Entry]) -> Result<()> {
+        self.junit.as_ref().map_or(Ok(()), |path| report::write_junit(path, suite, entries))
+    }
+
+    /// Prints the results, and gives them with the plugin's name.
+    fn run_all(&self, expectations: Expectations, network: Network) -> Result<(String, Vec<Entry>)> {
+        if let Some(folder) = &self.cases {
+            ensure!(
+                folder.is_dir(),
+                "{} is not a folder: --cases takes the folder that holds the files",
+                folder.display()
+            );
+        }
         let located = self.plugin.locate().map_err(|error| match &self.plugin.plugin {
             Some(word) if !word.exists() => {
                 Exit::of(&error).because(format_args!("{error:#}; to choose tests by name, use --filter"))
@@ -114,24 +136,24 @@ impl Options {
             (sandboxed, native.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
         });
         let mut entries = sandboxed?;
-        entries.extend(native?.map(unit_entries).unwrap_or_default());
+        let native = native?.unwrap_or_default();
+        entries.extend(native.results.into_iter().map(|(name, failure)| Entry { name, failure, time: Duration::ZERO }));
 
-        if let Some(path) = &self.junit {
-            report::write_junit(path, resolved.definition.name(), &entries)?;
-        }
         if entries.is_empty() && filters.is_empty() {
             bail!("there is nothing to test: add a [[case]] to {}", folder.join("cases.toml").display());
         }
-        if !entries.is_empty() {
-            report::print(&entries, skipped.len(), started.elapsed())?;
-        }
-        if let Some(idle) = filters.iter().find(|filter| !entries.iter().any(|entry| entry.name.contains(*filter))) {
+        // With a failure, the tests that a filter is meant for may not have compiled.
+        let is_idle =
+            |filter: &&String| entries.iter().all(|entry| entry.failure.is_none() && !entry.name.contains(*filter));
+        if let Some(idle) = filters.iter().find(is_idle) {
             bail!(
                 "no test has `{idle}` in its name{}",
                 ui::suggestion(idle, skipped.iter().map(|test| &*test.case.name))
             );
         }
-        Ok(if entries.iter().all(|entry| entry.failure.is_none()) { Exit::Success } else { Exit::Failure })
+        let skipped = Skipped { ignored: native.ignored, filtered_out: skipped.len() + native.filtered_out };
+        report::print(&entries, skipped, started.elapsed())?;
+        Ok((resolved.definition.name().into(), entries))
     }
 
     fn run_sandboxed(
@@ -147,6 +169,9 @@ impl Options {
                 "Blessed",
                 ui::count(cases::bless(tests, &mut verdicts).context("cannot bless the cases")?, "case"),
             );
+        }
+        if bench.network == Network::Record {
+            ui::status("Recorded", ui::count(cases::save_recordings(tests, &mut verdicts)?, "request"));
         }
         for verdict in verdicts.iter_mut().filter(|verdict| !verdict.passed()) {
             advise(verdict, profile);
@@ -168,31 +193,4 @@ fn advise(verdict: &mut Verdict, profile: &Profile) {
             .faults
             .push("this was the unoptimised build: `cargo garraia test --release` tests the one that ships".into());
     }
-}
-
-fn unit_entries(run: UnitTests) -> Vec<Entry> {
-    let output_of = |name: &str| {
-        let (_, rest) = run.stdout.split_once(&format!("---- {name} stdout ----\n"))?;
-        Some(
-            ["\n---- ", "\nfailures:"]
-                .iter()
-                .fold(rest, |rest, end| rest.split(end).next().unwrap_or(rest))
-                .trim()
-                .to_owned(),
-        )
-    };
-    let entry = |(name, passed): &(String, bool)| Entry {
-        name: name.clone(),
-        failure: (!passed).then(|| output_of(name).unwrap_or_else(|| run.stdout.clone())),
-        time: Duration::ZERO,
-    };
-    let mut entries: Vec<_> = run.results.iter().map(entry).collect();
-    if !run.passed && entries.iter().all(|entry| entry.failure.is_none()) {
-        entries.push(Entry {
-            name: "cargo test".into(),
-            failure: Some(format!("{}{}", run.stdout, run.stderr)),
-            time: Duration::ZERO,
-        });
-    }
-    entries
 }

@@ -21,6 +21,7 @@ impl Watch {
             return Err(Exit::Usage.because("only a crate or a plugin's folder can be watched"));
         };
         let mut watcher = Watcher::start(&root, self.options.outputs())?;
+        self.options.cases.iter().try_for_each(|folder| watcher.also_watch(folder))?;
         loop {
             exit::report(self.options.run(Expectations::Compare, Network::Replay));
             ui::status("Watching", "for the next save; Ctrl-C stops");

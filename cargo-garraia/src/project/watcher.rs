@@ -1,6 +1,6 @@
 //! Waits for a plugin's files to be saved.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, SystemTime};
@@ -13,13 +13,19 @@ use super::Crate;
 /// An editor's save is several events, and a formatter may follow it.
 const QUIET: Duration = Duration::from_millis(60);
 
+type Files = BTreeMap<PathBuf, (SystemTime, u64)>;
+
 pub struct Watcher {
     root: PathBuf,
     folders: Vec<PathBuf>,
     /// The files that the watching command writes itself.
     outputs: Vec<PathBuf>,
     ignored: Vec<PathBuf>,
-    seen: BTreeMap<PathBuf, (SystemTime, u64)>,
+    /// Folders outside the crate that count too.
+    extra: Vec<PathBuf>,
+    seen: Files,
+    /// What changed while the last run was under way.
+    changed_in_run: BTreeSet<PathBuf>,
     watcher: RecommendedWatcher,
     events: Receiver<()>,
 }
@@ -38,7 +44,9 @@ impl Watcher {
             folders: vec![root.clone()],
             ignored: outputs.clone(),
             outputs,
-            seen: BTreeMap::new(),
+            extra: Vec::new(),
+            seen: Files::new(),
+            changed_in_run: BTreeSet::new(),
             root,
             watcher,
             events,
@@ -48,8 +56,15 @@ impl Watcher {
         Ok(this)
     }
 
+    pub fn also_watch(&mut self, folder: &Path) -> Result<()> {
+        self.extra.push(folder.canonicalize().with_context(|| format!("cannot watch {}", folder.display()))?);
+        self.seen = self.scan()?;
+        Ok(())
+    }
+
     /// Returns once for each edit.
     pub fn wait(&mut self) -> Result<()> {
+        self.forget_own_writes()?;
         loop {
             self.events.recv()?;
             while self.events.recv_timeout(QUIET).is_ok() {}
@@ -66,6 +81,21 @@ impl Watcher {
         }
     }
 
+    /// A file that changes during two runs in a row is the run's own, such as a test's output. It must not start a third.
+    fn forget_own_writes(&mut self) -> Result<()> {
+        let (now, earlier) = (self.scan()?, std::mem::take(&mut self.changed_in_run));
+        for (path, facts) in now {
+            let is_source = path.extension().is_some_and(|kind| kind == "rs" || kind == "toml");
+            if !is_source && self.seen.get(&path) != Some(&facts) {
+                if earlier.contains(&path) {
+                    self.seen.insert(path.clone(), facts);
+                }
+                self.changed_in_run.insert(path);
+            }
+        }
+        Ok(())
+    }
+
     /// A manifest that is broken for the moment leaves the last layout in force.
     fn read_layout(&mut self) {
         let Ok(project) = Crate::open(&self.root) else { return };
@@ -77,9 +107,9 @@ impl Watcher {
     }
 
     /// Watches each folder by itself, since a recursive watch would cover the target folder too.
-    fn scan(&mut self) -> Result<BTreeMap<PathBuf, (SystemTime, u64)>> {
-        let mut files = BTreeMap::new();
-        for folder in &self.folders {
+    fn scan(&mut self) -> Result<Files> {
+        let mut files = Files::new();
+        for folder in self.folders.iter().chain(&self.extra) {
             let entries = walkdir::WalkDir::new(folder)
                 .into_iter()
                 .filter_entry(|entry| entry.depth() == 0 || !is_output(entry.path(), &self.ignored));

@@ -57,7 +57,7 @@ fn first_end(text: &str) -> usize {
             let goes_on = || {
                 !next.starts_with(char::is_whitespace)
                     || character == '.' && (is_list_number || is_abbreviation(&text[word_start..at], next))
-                    || (character != '.' || next != after || text[..at].ends_with('.')) && starts_small(next)
+                    || (character != '.' || next.len() < after.len() || text[..at].ends_with('.')) && starts_small(next)
             };
             if OTHER_STOPS.contains(character) || !goes_on() {
                 return text.len() - next.len();

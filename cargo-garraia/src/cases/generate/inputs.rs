@@ -148,3 +148,30 @@ impl Maker<'_> {
         (bound("min").unwrap_or(0) + self.random.usize(..=spread)).min(bound("max").unwrap_or(usize::MAX))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_input_fits_its_schema() {
+        let schema = json!({
+            "type": "object",
+            "required": ["size", "pair", "shape"],
+            "additionalProperties": false,
+            "properties": {
+                "size": { "type": "integer", "format": "uint64", "minimum": 1 },
+                "ratio": { "type": ["number", "null"], "minimum": 0, "maximum": 1 },
+                "letter": { "type": "string", "minLength": 1, "maxLength": 1 },
+                "pair": { "type": "array", "prefixItems": [{ "type": "boolean" }, { "const": 2 }], "minItems": 2, "maxItems": 2 },
+                "shape": { "oneOf": [{ "enum": ["dot", "line"] }, { "type": "object", "additionalProperties": { "type": "string" } }] },
+                "children": { "type": "array", "items": { "$ref": "#" }, "maxItems": 2 }
+            }
+        });
+        let validator = jsonschema::validator_for(&schema).unwrap();
+        for seed in 0..500 {
+            let input = make(&schema, &mut Rng::with_seed(seed));
+            assert!(validator.is_valid(&input), "{input}");
+        }
+    }
+}

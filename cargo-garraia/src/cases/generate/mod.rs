@@ -4,10 +4,10 @@ mod inputs;
 mod shrink;
 
 use std::path::Path;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use garraia_host::ToolDescription;
+use garraia_host::{Outcome, ToolDescription};
 use rayon::prelude::*;
 use serde_json::Value;
 
@@ -37,11 +37,9 @@ fn probe(bench: &Bench, tool: &ToolDescription, schema: &Value, count: u32, seed
         .or_exit(Exit::Invalid)?;
     let crash = |input: &Value| {
         let case = Case::single(String::new(), Step::calling(&tool.name, input.clone()));
-        let verdict = bench.run_case(&case, Path::new("."), &[], Unmocked::IsUnavailable).map_or_else(
-            |error| Verdict { faults: vec![format!("{error:#}")], ..Verdict::default() },
-            |(verdict, _)| verdict,
-        );
-        Some(verdict).filter(|verdict| !verdict.faults.is_empty())
+        let verdict =
+            bench.run_case(&case, Path::new("."), &[], Unmocked::IsUnavailable).unwrap_or_else(Verdict::of_error);
+        Some(verdict).filter(|verdict| verdict.outcome != Outcome::Failed && !verdict.faults.is_empty())
     };
     let found = (0..count).into_par_iter().find_map_first(|round| {
         progress.inc(1);
@@ -52,10 +50,14 @@ fn probe(bench: &Bench, tool: &ToolDescription, schema: &Value, count: u32, seed
         crash(&input).map(|verdict| (input, verdict))
     });
     let failure = found.map(|(input, verdict)| {
-        let input = shrink::shrink(input, |smaller| validator.is_valid(smaller) && crash(smaller).is_some_and(|again| again.outcome == verdict.outcome));
+        // An input that meets the time limit is slow to try again.
+        let patience = Duration::from_secs(if verdict.outcome == Outcome::Timeout { 10 } else { 120 });
+        let crashes_alike = |smaller: &Value| crash(smaller).is_some_and(|again| again.outcome == verdict.outcome);
+        let input = shrink::shrink(input, patience, |smaller| validator.is_valid(smaller) && crashes_alike(smaller));
         let faults = crash(&input).unwrap_or(verdict).faults.join("\n");
         format!(
-            "{faults}\n\nPaste this into a file in tests/, and say what should happen:\n\n[[case]]\nname = \"{0} copes with generated input\"\ntool = \"{0}\"\ninput = {1}\n",
+            "{}\n\nPaste this into a file in tests/, and say what should happen:\n\n[[case]]\nname = \"{1} copes with generated input\"\ntool = \"{1}\"\ninput = {2}\n",
+            faults.trim_end(),
             tool.name,
             to_toml(&input)
         )

@@ -4,13 +4,10 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-/// An input that meets the time limit is slow to try again.
-const PATIENCE: Duration = Duration::from_secs(10);
-
-pub fn shrink(mut input: Value, still_fails: impl Fn(&Value) -> bool) -> Value {
+pub fn shrink(mut input: Value, patience: Duration, still_fails: impl Fn(&Value) -> bool) -> Value {
     let started = Instant::now();
     while let Some(smaller) =
-        smaller(&input).into_iter().take_while(|_| started.elapsed() < PATIENCE).find(&still_fails)
+        smaller(&input).into_iter().take_while(|_| started.elapsed() < patience).find(&still_fails)
     {
         input = smaller;
     }
