@@ -73,9 +73,11 @@ function showPlugin(details) {
   const isSame = plugin?.id === details.id;
   plugin = details;
   byId("title").textContent = `${details.name} ${details.version}`;
-  byId("about").textContent = details.error ?? `${details.description}${details.status === "inactive" ? " (disabled)" : ""}`;
+  byId("about").textContent = `${details.description}${details.status === "inactive" ? " (disabled)" : ""}`;
+  byId("fault").textContent = details.error;
+  byId("fault").hidden = !details.error;
   byId("call").hidden = details.status === "error";
-  if (!isSame) byId("result").replaceChildren();
+  if (!isSame || details.error) byId("result").replaceChildren();
   if (details.status === "error" && isSame) return;
 
   // A rebuild keeps the tool and what was typed for it.
@@ -141,7 +143,9 @@ async function run(event) {
     nodes = [element("p", { className: "row bad" }, error.message)];
   }
   byId("run").ariaDisabled = "false";
-  if (plugin.id === id) byId("result").replaceChildren(...nodes);
+  if (plugin.id !== id) return;
+  byId("result").replaceChildren(...nodes);
+  byId("result").scrollIntoView({ block: "nearest" });
 }
 
 byId("call").onsubmit = run;

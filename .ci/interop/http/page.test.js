@@ -117,6 +117,32 @@ pageTest("a form is made from the schema, and shares its values with raw JSON", 
   assert.match(await page.textContent("#error"), /text/);
 });
 
+pageTest("choices, lists and nested objects get fields of their own", async (page) => {
+  const object = (properties, required) => ({ type: "object", properties, required });
+  const input_schema = object({
+    mode: { oneOf: [{ const: "fast" }, { enum: ["slow", "exact"] }] },
+    loud: { type: ["boolean", "null"] },
+    tags: { type: "array" },
+    place: object({ city: { type: "string" }, height: { type: "number" } }, ["city"]),
+    constructor: { type: "string" },
+  }, ["mode", "place"]);
+  await page.route("**/api/plugins/probe", async (route) => {
+    const details = await (await route.fetch()).json();
+    await route.fulfill({ json: { ...details, tools: [{ name: "echo", input_schema }] } });
+  });
+  await page.reload();
+  await field(page, "mode").selectOption("exact");
+  await field(page, "loud").selectOption("true");
+  await field(page, "tags").fill('["a"]');
+  await page.getByRole("group", { name: "place" }).getByLabel("city").fill("Recife");
+  for (const _ of ["as typed", "after a way back to the form"]) {
+    await page.check("#raw");
+    assert.deepEqual(JSON.parse(await page.inputValue("#json")), { mode: "exact", loud: true, tags: ["a"], place: { city: "Recife" } });
+    await page.uncheck("#raw");
+  }
+  await page.unrouteAll({ behavior: "wait" });
+});
+
 pageTest("an upgrade keeps what was typed", async (page) => {
   await page.click("#pick-fetcher");
   await page.getByRole("heading", { name: "fetcher 1.0.0" }).waitFor();
@@ -144,10 +170,10 @@ pageTest("logs, messages and everything else from a plugin are shown as text", a
   assert.equal(await run(page, "panic", { text: MARKUP }), "panic");
   await shows("#error", MARKUP);
   await page.screenshot({ path: join(work, "panic.png"), fullPage: true });
-  for (const name of ["fetcher", "mangled"]) {
+  for (const [name, id] of [["fetcher", "#about"], ["mangled", "#fault"]]) {
     await page.click(`#pick-${name}`);
     await page.getByRole("heading", { name }).waitFor();
-    await shows("#about", MARKUP);
+    await shows(id, MARKUP);
   }
   await page.screenshot({ path: join(work, "broken.png") });
 });
