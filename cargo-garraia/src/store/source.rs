@@ -36,9 +36,10 @@ pub struct SourceOptions {
 impl Candidate {
     pub fn find(source: &str, options: &SourceOptions, kind: Option<Kind>) -> Result<Self> {
         let (path, key) = (Path::new(source), options.key.as_ref());
-        if let Some((repositories, reference)) =
-            source.strip_prefix("oci://").and_then(|rest| rest.trim_end_matches('/').rsplit_once('/'))
-        {
+        if let Some(rest) = source.strip_prefix("oci://") {
+            let (repositories, reference) = rest.trim_end_matches('/').rsplit_once('/').ok_or_else(|| {
+                Exit::Usage.because(format_args!("{source} names no plugin: write oci://HOST/PATH/NAME[:VERSION]"))
+            })?;
             return Self::look_up(
                 &reference.replace(':', "@"),
                 &[Registry::at(&format!("oci://{repositories}"), path)?],

@@ -1,15 +1,17 @@
 //! Carries what a plugin wrote from one folder to another. A guest can make links, so none is followed.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use cap_std::fs::Dir;
 use garraia_host::Manifest;
 use garraia_host::manifest::Access;
 
-use crate::package::with_suffix;
-
 /// Where a plugin that runs from its own folder keeps its state.
 const FOLDER_STATE: &str = ".garraia";
+/// Each level holds two folders open, and a guest chooses how deep they go.
+const MAX_MERGE_DEPTH: usize = 32;
 
 /// The subfolders that its manifest lets a plugin write to.
 pub fn declared(plugin: &Path) -> Vec<PathBuf> {
@@ -36,50 +38,54 @@ pub fn present(plugin: &Path) -> Vec<PathBuf> {
 }
 
 /// Moves the subfolder `inside` from one root to the other, if it is there.
+///
+/// A call that is still running could swap a folder for a link meanwhile. So each step starts
+/// from an open folder, which no link can lead out of.
 pub fn carry(inside: &Path, from: &Path, to: &Path) -> io::Result<()> {
-    if !is_real_folder(from, inside) {
-        return Ok(());
-    }
-    let mut parent = to.to_owned();
+    let Some(last) = inside.file_name().filter(|_| is_real_folder(from, inside)) else { return Ok(()) };
     fs::create_dir_all(to)?;
+    let open = |root| Dir::open_ambient_dir(root, cap_std::ambient_authority());
+    let (mut from, mut to) = (open(from)?, open(to)?);
     for name in inside.parent().into_iter().flatten() {
-        parent.push(name);
-        if !is_folder(&parent) {
-            set_aside(&parent)?;
-            fs::create_dir(&parent)?;
+        if !has_folder(&to, name) {
+            set_aside(&to, name)?;
+            to.create_dir(name)?;
         }
+        (from, to) = (from.open_dir(name)?, to.open_dir(name)?);
     }
-    merge(&from.join(inside), &to.join(inside))
+    merge(&from, &to, last, 0)
 }
 
 /// With no link on the way, `root` itself included: a linked plugin's files are its owner's.
 pub fn is_real_folder(root: &Path, inside: &Path) -> bool {
-    inside.ancestors().all(|part| is_folder(root.join(part).components().as_path()))
+    let is_folder = |path: PathBuf| path.components().as_path().symlink_metadata().is_ok_and(|found| found.is_dir());
+    inside.ancestors().all(|part| is_folder(root.join(part)))
 }
 
-fn is_folder(path: &Path) -> bool {
-    path.symlink_metadata().is_ok_and(|found| found.is_dir())
+fn has_folder(parent: &Dir, name: &OsStr) -> bool {
+    parent.symlink_metadata(name).is_ok_and(|found| found.is_dir())
 }
 
-fn merge(from: &Path, to: &Path) -> io::Result<()> {
-    if !is_folder(from) || !is_folder(to) {
-        set_aside(to)?;
-        return fs::rename(from, to);
+fn merge(from: &Dir, to: &Dir, name: &OsStr, depth: usize) -> io::Result<()> {
+    if !has_folder(from, name) || !has_folder(to, name) || depth == MAX_MERGE_DEPTH {
+        set_aside(to, name)?;
+        return from.rename(name, to, name);
     }
-    for entry in from.read_dir()?.collect::<io::Result<Vec<_>>>()? {
-        merge(&entry.path(), &to.join(entry.file_name()))?;
-    }
-    fs::remove_dir(from)
+    let (inner, target) = (from.open_dir(name)?, to.open_dir(name)?);
+    let names: io::Result<Vec<_>> = inner.entries()?.map(|entry| Ok(entry?.file_name())).collect();
+    names?.iter().try_for_each(|name| merge(&inner, &target, name, depth + 1))?;
+    // Windows removes no folder that is open.
+    drop(inner);
+    from.remove_dir(name)
 }
 
 /// What is in the way gets a numbered name, and is never lost.
-fn set_aside(path: &Path) -> io::Result<()> {
-    if path.symlink_metadata().is_err() {
+fn set_aside(parent: &Dir, name: &OsStr) -> io::Result<()> {
+    if parent.symlink_metadata(name).is_err() {
         return Ok(());
     }
     // A name may be as long as the system allows already.
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let stem = path.with_file_name(&name[..name.floor_char_boundary(240)]);
-    let mut names = (1..).map(|number| with_suffix(&stem, &format!(".{number}")));
-    fs::rename(path, names.find(|name| name.symlink_metadata().is_err()).unwrap_or_default())
+    let stem = name.to_string_lossy();
+    let mut names = (1..).map(|number| format!("{}.{number}", &stem[..stem.floor_char_boundary(240)]));
+    parent.rename(name, parent, names.find(|name| parent.symlink_metadata(name).is_err()).unwrap_or_default())
 }

@@ -171,6 +171,7 @@ fn servers_that_fail() {
     refuses(&world, &server.url("/missing.tar.gz"), 1, "404");
     refuses(&world, &server.url("/loop.tar.gz"), 1, "redirect");
     refuses(&world, &server.url("/page.json"), 3, "NAME-VERSION.json");
+    refuses(&world, &format!("oci://{}", server.endpoint()), 2, "names no plugin");
     refuses(&world, &format!("ftp://{}/cat.tar.gz", server.endpoint()), 1, "not an https URL");
 }
 

@@ -133,8 +133,11 @@ fn a_folder_copied_in_after_a_kill_gets_no_files() {
         return;
     }
     let world = in_use();
-    faulty(&world, &["?rename,?renameat,renameat2:signal=KILL:when=2".into()], "plugin remove cat");
-    assert!(world.exists("home/plugin-staging/cat/out/note"));
+    let leaves_it_staged = |step| {
+        faulty(&world, &[format!("?mkdir,mkdirat:signal=KILL:when={step}")], "plugin remove cat");
+        world.exists("home/plugin-staging/cat/out/note")
+    };
+    assert!((1..10).any(leaves_it_staged));
     world.copy_in("2.0.0", "home/plugins/cat");
     assert_eq!(world.listed("cat")["status"], "broken");
     assert_eq!(world.read("home/plugin-data/cat/files/out/note"), "mine");

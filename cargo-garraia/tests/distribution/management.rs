@@ -81,6 +81,19 @@ fn listing_compiles_nothing() {
     assert!(world.files("fresh") == before);
 }
 
+#[test]
+fn a_process_plugins_variables_are_kept_until_it_is_purged() {
+    let world = World::new();
+    let manifest = json!({ "name": "shell", "version": "1.0.0", "description": "", "command": "sh" });
+    world.write("source/plugin.json", manifest.to_string());
+    world.cli("plugin install source --yes").exits(1).says("--trust");
+    world.ok("plugin install source --trust");
+    world.piped("plugin secret set shell TOKEN", "hunter2").succeeds();
+    world.ok("plugin remove shell").says("variables and limits are kept");
+    world.ok("plugin remove shell --purge");
+    assert!(!world.read("home/plugins.toml").contains("hunter2"));
+}
+
 fn writing(folder: &str) -> String {
     WRITES_OUT.replace("\"out\"", &format!("{folder:?}"))
 }

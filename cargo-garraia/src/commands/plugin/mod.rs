@@ -60,10 +60,14 @@ enum Action {
 struct Choice(Option<Kind>);
 
 impl Choice {
-    /// Without the flag, a name is looked up in both homes.
+    /// Without the flag, a name is looked up in both homes, and then among their removed plugins.
     fn store_of(self, name: &str) -> Result<Store> {
         let home = Home::find()?;
-        let holder = || home.stores().into_iter().find(|store| store.find(name).is_some()).map(|store| store.kind);
+        let holder = || {
+            let stores = home.stores();
+            let installed = stores.iter().find(|store| store.find(name).is_some());
+            installed.or_else(|| stores.iter().find(|store| store.record_path(name).exists())).map(|store| store.kind)
+        };
         home.store(self.0.or_else(holder).unwrap_or(Kind::Garraia))
     }
 }
@@ -96,18 +100,12 @@ impl Plugin {
 
 fn remove(store: &Store, name: &str, data: Data) -> Result<()> {
     let is_kept = store.remove(name, data)?;
-    ui::status(
-        "Removed",
-        format_args!(
-            "{name}{}",
-            if data == Data::Purge { ", with its state, files, settings and secrets" } else { "" }
-        ),
-    );
+    let what =
+        if store.kind == Kind::Gaia { "variables and limits" } else { "state, write folders, settings and secrets" };
+    ui::status("Removed", if data == Data::Purge { format!("{name}, with its {what}") } else { name.into() });
     if is_kept {
-        ui::note(format_args!(
-            "its state, write folders, settings and secrets are kept: `cargo garraia plugin remove {name} --purge{}` deletes them",
-            store.flag()
-        ));
+        let flag = store.flag();
+        ui::note(format_args!("its {what} are kept: `cargo garraia plugin remove {name} --purge{flag}` deletes them"));
     }
     Ok(())
 }
