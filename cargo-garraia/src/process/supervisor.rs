@@ -34,11 +34,14 @@ impl Offer {
     }
 }
 
+/// A process, and the era that it answered in.
+type Greeted = (Arc<Child>, Era);
+
 pub struct Supervisor {
     plugin: ProcessPlugin,
     variables: BTreeMap<String, String>,
     limits: ProcessLimits,
-    running: Arc<Mutex<Option<(Arc<Child>, Era)>>>,
+    running: Arc<Mutex<Option<Greeted>>>,
     /// The last one started, whose stderr explains a fault even in its greeting.
     latest: parking_lot::Mutex<Option<Arc<Child>>>,
     /// By offer. Kept, since a process that is busy with a call may not answer anything else.
@@ -147,7 +150,7 @@ impl Supervisor {
         })
     }
 
-    async fn connect(&self, used: &mut Option<Arc<Child>>) -> Result<(Arc<Child>, Era), Fault> {
+    async fn connect(&self, used: &mut Option<Arc<Child>>) -> Result<Greeted, Fault> {
         let mut running = self.running.lock().await;
         if let Some((child, era)) = running.as_ref().filter(|(child, _)| child.is_running()) {
             return Ok((used.insert(child.clone()).clone(), *era));
