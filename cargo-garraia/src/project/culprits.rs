@@ -7,11 +7,12 @@ use garraia_host::module::Import;
 
 use super::Crate;
 use super::toolchain::TARGET;
+use crate::ui;
 
 const HTTP: &str = "a plugin has no sockets or threads, so use `garraia::http`, which calls the host's `http_request`";
 const TLS: &str =
     "the host does TLS for `garraia::http` (`http_request`); for hashes and ciphers, use the RustCrypto crates";
-const BROWSER: &str = "it needs a browser, so turn off the feature that asks for it (often `wasmbind`, `wasm-bindgen` or `js`); `std` has the time and `getrandom` works as it is";
+const BROWSER: &str = "it needs a browser, so turn off the feature that asks for it (often `wasmbind`, `wasm-bindgen` or `js`); `std` has the time, `getrandom` works as it is, and `garraia::http` makes requests";
 const OTHER: &str = "look for a feature or another crate that is pure Rust";
 
 const KNOWN: [(&str, &str); 11] = [
@@ -50,6 +51,13 @@ pub fn explain_imports(project: &Crate, imports: &[Import]) -> Option<String> {
     let from_browser =
         imports.iter().any(|import| import.module.contains("wbindgen") || import.module.ends_with(".js"));
     explain(project, "wasm-bindgen", "brings browser imports").filter(|_| from_browser)
+}
+
+/// Newer releases of wasm-bindgen import nothing on WASI: each call into the browser panics instead.
+pub fn warn_of_browser_calls(project: &Crate, wasm: &[u8]) {
+    if String::from_utf8_lossy(wasm).contains("wasm-bindgen imported functions on non-wasm targets") {
+        explain(project, "wasm-bindgen", "panics when a plugin calls it").inspect(|advice| ui::warning(advice));
+    }
 }
 
 fn explain(project: &Crate, culprit: &str, problem: &str) -> Option<String> {

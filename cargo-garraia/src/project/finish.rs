@@ -75,6 +75,7 @@ fn finish(
         Exit::Invalid
             .because(format_args!("{error}{}", culprit.map(|advice| format!("\n{advice}")).unwrap_or_default()))
     })?;
+    culprits::warn_of_browser_calls(project, &raw);
     let strips = *profile == Profile::Release || (matches!(profile, Profile::Custom(_)) && !compiled.has_debug_info);
     let compact = |wasm: Vec<u8>| {
         if strips { rewrite::compact(&wasm).inspect(|wasm| warn_of_paths(project, wasm)) } else { Ok(wasm) }
