@@ -92,6 +92,8 @@ fn a_dependency_that_cannot_work_is_traced_to_the_authors_own() {
     build_with("wasm-bindgen", "src/lib.rs", &format!("{import} pub fn call() {{ now() }}"))
         .exits(3)
         .says("needs a browser");
+    let stub = "pub fn call() { panic!(\"cannot call wasm-bindgen imported functions on non-wasm targets\") }";
+    build_with("wasm-bindgen", "src/lib.rs", stub).succeeds().says("panics when a plugin calls it");
 }
 
 #[test]

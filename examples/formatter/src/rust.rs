@@ -33,7 +33,17 @@ pub fn format(code: &str) -> Result<String> {
     let first = tokens(code).find(|token| token.kind != TokenKind::Whitespace && !token.is_plain_comment());
     let (header, body) = code.split_at(first.map_or(code.len(), |token| token.at));
     match reprint(body, Keep::CommentsAndBlankLines).or_else(|_| reprint(body, Keep::Comments)) {
-        Ok(formatted) => Ok(header.trim_start().to_owned() + &formatted),
+        Ok(formatted) => {
+            // prettyplease has been seen to drop the last item of a `thread_local!`.
+            let mut kept = words(&formatted);
+            if let Some(lost) = words(code).find(|word| !kept.any(|other| other.text == word.text)) {
+                bail!(
+                    "prettyplease would lose code at or before line {}: use rustfmt for this file",
+                    line_at(code, lost.at)
+                );
+            }
+            Ok(header.trim_start().to_owned() + &formatted)
+        }
         Err(line) => bail!(
             "the comment at line {} would be lost: make it a `//` line of its own, before an item, a statement, a field or an arm",
             line + header.matches('\n').count()
@@ -99,6 +109,15 @@ fn undisguise(code: &str) -> String {
         }
     }
     plain
+}
+
+/// Names and literals, except those of `#[doc = "…"]`, which is printed as `///`.
+fn words(code: &str) -> impl Iterator<Item = Token<'_>> {
+    tokens(code).filter(|token| match token.kind {
+        TokenKind::Ident | TokenKind::RawIdent | TokenKind::Lifetime { .. } => token.text != "doc",
+        TokenKind::Literal { .. } => !code[..token.at].trim_end_matches([' ', '=']).ends_with("[doc"),
+        _ => false,
+    })
 }
 
 fn comments(code: &str) -> impl Iterator<Item = Token<'_>> {
