@@ -42,3 +42,7 @@ pub use garraia::wire::{Description, ErrorKind, HostError, Level, Log, Message, 
 pub use manifest::Manifest;
 pub use plugin::{Call, Plugin};
 pub use report::{CallError, Denial, Outcome, Report};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/architecture.md")]
+struct ArchitecturePage;

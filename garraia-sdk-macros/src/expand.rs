@@ -51,8 +51,8 @@ fn entry_points(plugin: &Plugin) -> TokenStream {
     // Names are ASCII identifiers, so they need no escaping.
     let names: Vec<_> = plugin.tools.iter().map(|tool| format!(r#"{{"name":"{}"}}"#, tool.name)).collect();
     let names = names.join(",");
-    let init = plugin.init.as_ref().map(|path| quote!(::garraia::__init!(__GARRAIA_INIT, #path);));
-    let run_init = plugin.init.as_ref().map(|path| quote!(__GARRAIA_INIT.fill(#path);));
+    let init = plugin.init.as_ref().map(|path| quote!(::garraia::__init!(#path);));
+    let run_init = plugin.init.as_ref().map(|path| quote!(::garraia::__private::init_value(#path);));
     let runners = plugin.tools.iter().map(|tool| runner(tool, plugin));
     let descriptions = plugin.tools.iter().map(|tool| description(tool, plugin));
     let serve = if plugin.tools.len() == 1 { quote!(serve_one) } else { quote!(serve_many) };
@@ -88,11 +88,11 @@ fn description(tool: &Tool, plugin: &Plugin) -> TokenStream {
 
 /// Calls the tool, and gives what it returns as a `garraia::Result`.
 fn call(tool: &Tool, plugin: &Plugin, input: Option<TokenStream>) -> TokenStream {
-    let (path, returned) = (&tool.path, local("returned"));
-    let init_value = tool.init_value.zip(plugin.init.as_ref()).map(|(span, init)| {
-        let cell = quote!(__GARRAIA_INIT);
-        quote_spanned!(span=> #cell.get(#init),)
-    });
+    let (path, returned) = (&tool.function, Ident::new("returned", Span::mixed_site().located_at(tool.output)));
+    let init_value = tool
+        .init_value
+        .zip(plugin.init.as_ref())
+        .map(|(span, init)| quote_spanned!(span=> ::garraia::__private::init_value(#init),));
     quote_spanned!(tool.output=> match #path(#init_value #input) {
         #returned => (&#returned).garraia_return_kind().into_result(#returned),
     })

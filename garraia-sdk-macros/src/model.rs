@@ -1,12 +1,10 @@
 //! What the author wrote, read into the few facts that the expansion needs.
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::{Ident, Span};
 use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::{
-    Attribute, Error, Expr, FnArg, Item, ItemFn, ItemMod, Meta, Result, ReturnType, Type, Visibility, parse_quote,
-};
+use syn::{Attribute, Error, Expr, FnArg, Item, ItemFn, ItemMod, Meta, Result, ReturnType, Type};
 
 use crate::valid;
 
@@ -37,13 +35,13 @@ impl Marker {
 
 pub struct Plugin {
     pub tools: Vec<Tool>,
-    /// The path of the init function.
-    pub init: Option<TokenStream>,
+
+    pub init: Option<Ident>,
 }
 
 pub struct Tool {
     pub name: String,
-    pub path: TokenStream,
+    pub function: Ident,
     pub docs: Vec<Expr>,
     /// Where each type is written, so that an unmet bound is reported there.
     pub init_value: Option<Span>,
@@ -59,7 +57,7 @@ impl Plugin {
                 if let Some((marker, attribute)) = take_markers(function).first() {
                     return Err(Error::new_spanned(attribute, valid::outside_module(*marker)));
                 }
-                let tool = Tool::read(function, function.sig.ident.to_token_stream(), None)?;
+                let tool = Tool::read(function, None)?;
                 Ok(Self { tools: vec![tool], init: None })
             }
             Item::Mod(module) => Self::read_module(module),
@@ -73,11 +71,7 @@ impl Plugin {
         for item in module.content.iter_mut().flat_map(|(_, items)| items) {
             let Item::Fn(function) = item else { continue };
             let markers = take_markers(function);
-            if !markers.is_empty() && matches!(function.vis, Visibility::Inherited) {
-                function.vis = parse_quote!(pub(super));
-                // Its types may well be private to the module.
-                function.attrs.push(parse_quote!(#[allow(private_interfaces)]));
-            }
+
             marked.push((markers, &*function));
         }
 
@@ -99,14 +93,13 @@ impl Plugin {
             ));
         }
 
-        let path = |function: &ItemFn| function.sig.ident.to_token_stream();
-        let tools = tools.into_iter().map(|function| Tool::read(function, path(function), init));
-        Ok(Self { tools: tools.collect::<Result<_>>()?, init: init.map(path) })
+        let tools = tools.into_iter().map(|function| Tool::read(function, init));
+        Ok(Self { tools: tools.collect::<Result<_>>()?, init: init.map(|init| init.sig.ident.clone()) })
     }
 }
 
 impl Tool {
-    fn read(function: &ItemFn, path: TokenStream, init: Option<&ItemFn>) -> Result<Self> {
+    fn read(function: &ItemFn, init: Option<&ItemFn>) -> Result<Self> {
         let signature = &function.sig;
         valid::tool(signature)?;
         let parameters: Vec<&Type> = (signature.inputs.iter())
@@ -128,7 +121,7 @@ impl Tool {
         });
         Ok(Self {
             name: signature.ident.unraw().to_string(),
-            path,
+            function: signature.ident.clone(),
             docs: docs.collect(),
             init_value: init_value.map(Spanned::span),
             input: input.map(Spanned::span),

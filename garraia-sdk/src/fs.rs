@@ -82,7 +82,8 @@ fn folder_of(path: &str) -> Option<(usize, &'static str, &Path)> {
 }
 
 fn explain(error: &io::Error, path: &str, verb: &str) -> HostError {
-    let undeclared = FOLDERS.get().is_some() && folder_of(path).is_none();
+    // WASI reports a path outside every mounted folder as missing. Inside one, some folder above it exists.
+    let undeclared = cfg!(target_family = "wasm") && !locate(path).ancestors().any(Path::is_dir);
     let kind = match error.kind() {
         _ if undeclared => ErrorKind::Denied,
         io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => ErrorKind::Denied,
@@ -95,8 +96,8 @@ fn explain(error: &io::Error, path: &str, verb: &str) -> HostError {
     }
     let inside = !path.starts_with('/') && !path.split('/').any(|part| part == "..");
     match path.trim_start_matches("./").rsplit_once('/') {
-        Some((folder, _)) if inside => kind.because(format_args!(
-            "cannot {verb} `{path}`: plugin.toml needs `filesystem = true` and \"{folder}\" in `filesystem_{verb}_paths`"
+        Some((folder, _)) if inside && (undeclared || verb == "write") => kind.because(format_args!(
+            "cannot {verb} `{path}`: plugin.toml needs `filesystem = true` and `filesystem_{verb}_paths = [\"{folder}\"]` under [permissions]"
         )),
         _ => kind.because(format_args!("cannot {verb} `{path}`: a plugin reaches only the subfolders that plugin.toml declares")),
     }

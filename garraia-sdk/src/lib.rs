@@ -52,7 +52,7 @@ pub use wire::{ErrorKind, HostError};
 pub mod __private {
     #[cfg(feature = "describe")]
     pub use crate::entry::describe::{NoInput, describe, print_description};
-    pub use crate::entry::init::InitValue;
+    pub use crate::entry::init::*;
     pub use crate::entry::returned::{Fallible, Infallible};
     pub use crate::entry::{Tool, read_input, section_bytes, serve_many, serve_one, start, write_output};
 }

@@ -26,7 +26,9 @@ pub fn guest_target() -> PathBuf {
 /// The module of `fixtures/probe`, as `build` makes it.
 pub static PROBE: LazyLock<Vec<u8>> = LazyLock::new(|| {
     let world = World::new();
-    world.run(&["build", repository().join("cargo-garraia/tests/fixtures/probe").to_str().unwrap(), "--out-dir", "out"]).succeeds();
+    world
+        .run(&["build", repository().join("cargo-garraia/tests/fixtures/probe").to_str().unwrap(), "--out-dir", "out"])
+        .succeeds();
     fs::read(world.path("out/probe.wasm")).unwrap()
 });
 
@@ -41,7 +43,9 @@ impl World {
         let world = Self(tempfile::tempdir().unwrap());
         // Compiled code is shared between tests, since an unoptimised Cranelift is slow.
         let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("plugin-cache");
-        [&cache, &world.path("home"), &world.path("user")].iter().for_each(|folder| fs::create_dir_all(folder).unwrap());
+        [&cache, &world.path("home"), &world.path("user")]
+            .iter()
+            .for_each(|folder| fs::create_dir_all(folder).unwrap());
         #[cfg(unix)]
         std::os::unix::fs::symlink(cache, world.path("home/plugin-cache")).unwrap();
         world
@@ -62,7 +66,10 @@ impl World {
 
     /// A plugin folder. `rest` follows the `[plugin]` table.
     pub fn plugin(&self, folder: &str, name: &str, version: &str, module: &[u8], rest: &str) {
-        self.write(&format!("{folder}/plugin.toml"), format!("[plugin]\nname = \"{name}\"\nversion = \"{version}\"\ndescription = \"A test plugin\"\n{rest}"));
+        self.write(
+            &format!("{folder}/plugin.toml"),
+            format!("[plugin]\nname = \"{name}\"\nversion = \"{version}\"\ndescription = \"A test plugin\"\n{rest}"),
+        );
         self.write(&format!("{folder}/{name}.wasm"), module);
     }
 
@@ -91,11 +98,22 @@ impl World {
         for (name, default) in [("CARGO_HOME", ".cargo"), ("RUSTUP_HOME", ".rustup")] {
             command.env(name, std::env::var_os(name).map_or_else(|| real_home.join(default), PathBuf::from));
         }
-        for name in ["GARRAIA_API_TOKEN", "GARRAIA_SIGNING_KEY", "GARRAIA_KEY_PASSWORD", "DOCKER_CONFIG", "CARGO_TERM_COLOR", "CARGO_BUILD_TARGET_DIR"] {
+        for name in [
+            "GARRAIA_API_TOKEN",
+            "GARRAIA_SIGNING_KEY",
+            "GARRAIA_KEY_PASSWORD",
+            "DOCKER_CONFIG",
+            "CARGO_TERM_COLOR",
+            "CARGO_BUILD_TARGET_DIR",
+        ] {
             command.env_remove(name);
         }
         command.args(arguments).current_dir(self.0.path()).stdin(Stdio::null());
-        command.env("HOME", self.path("user")).env("USERPROFILE", self.path("user")).env("GARRAIA_CONFIG_DIR", self.path("home")).env("CARGO_TARGET_DIR", guest_target());
+        command
+            .env("HOME", self.path("user"))
+            .env("USERPROFILE", self.path("user"))
+            .env("GARRAIA_CONFIG_DIR", self.path("home"))
+            .env("CARGO_TARGET_DIR", guest_target());
         command
     }
 
@@ -125,7 +143,8 @@ impl From<&mut Command> for Ran {
 
 impl From<std::process::Output> for Ran {
     fn from(output: std::process::Output) -> Self {
-        let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes).into_owned());
+        let [stdout, stderr] =
+            [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes).into_owned());
         Self { code: output.status.code(), bytes: output.stdout, stdout, stderr }
     }
 }
@@ -185,11 +204,16 @@ impl std::fmt::Display for Ran {
 
 /// Whether a program that a test needs is installed. CI must have them all; elsewhere the test says that it skipped.
 pub fn has_program(name: &str) -> bool {
-    let is_there = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).any(|folder| folder.join(name).is_file());
+    let is_there =
+        std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).any(|folder| folder.join(name).is_file());
     assert!(is_there || std::env::var_os("GARRAIA_TEST_EVERYTHING").is_none(), "`{name}` is not installed");
     if !is_there {
         // Straight to the stream, since the test harness swallows `eprintln!`.
-        let _ = writeln!(std::io::stderr(), "skipped {}: `{name}` is not installed", std::thread::current().name().unwrap_or("a test"));
+        let _ = writeln!(
+            std::io::stderr(),
+            "skipped {}: `{name}` is not installed",
+            std::thread::current().name().unwrap_or("a test")
+        );
     }
     is_there
 }

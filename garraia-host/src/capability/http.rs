@@ -97,7 +97,7 @@ fn first_hop(request: &Request) -> Result<Hop, HostError> {
         method.ok_or_else(|| invalid(format_args!("{:?} is not a method that a plugin can use", request.method)))?;
     let mut headers = HeaderMap::new();
     for (name, value) in &request.headers {
-        let header = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok());
+        let header = HeaderName::try_from(name).ok().zip(HeaderValue::from_bytes(value.as_bytes()).ok());
         let (name, value) = header
             .ok_or_else(|| invalid(format_args!("the header {name:?} has a character that HTTP does not allow")))?;
         if !net::is_host_header(&name) {

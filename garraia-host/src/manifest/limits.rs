@@ -51,11 +51,15 @@ impl Limits {
 }
 
 /// A whole number from 1 to `MAX`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(try_from = "i64")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Within<const MAX: u64>(u64);
 
 impl<const MAX: u64> Within<MAX> {
+    /// The nearest number that is in range.
+    pub fn clamped(number: u64) -> Self {
+        Self(number.clamp(1, MAX))
+    }
+
     /// The number.
     pub fn get(self) -> u64 {
         self.0
@@ -67,12 +71,12 @@ impl<const MAX: u64> Within<MAX> {
     }
 }
 
-impl<const MAX: u64> TryFrom<i64> for Within<MAX> {
-    type Error = String;
-
-    fn try_from(number: i64) -> Result<Self, String> {
-        let fitting = u64::try_from(number).ok().filter(|number| (1..=MAX).contains(number));
-        fitting.map(Self).ok_or_else(|| format!("{number} is out of range: use 1 to {MAX}"))
+impl<'de, const MAX: u64> Deserialize<'de> for Within<MAX> {
+    fn deserialize<D: serde::Deserializer<'de>>(value: D) -> Result<Self, D::Error> {
+        let number = u64::deserialize(value).ok().filter(|number| (1..=MAX).contains(number));
+        number.map(Self).ok_or_else(|| {
+            serde::de::Error::custom(format!("this takes a whole number, with no quotes or unit: use 1 to {MAX}"))
+        })
     }
 }
 

@@ -8,50 +8,41 @@ thread_local! {
     static VALUE: OnceCell<&'static dyn Any> = const { OnceCell::new() };
 }
 
-pub struct InitValue;
+/// Runs `init`, unless a snapshot already holds its result.
+pub fn init_value<T: 'static>(init: impl FnOnce() -> T) -> &'static T {
+    let value = VALUE.with(|cell| *cell.get_or_init(|| Box::leak(Box::new(init()))));
+    value.downcast_ref().expect("a plugin has one init function")
+}
 
-impl InitValue {
-    /// Runs `init`, unless a snapshot already holds its result.
-    pub fn get<T: 'static>(&self, init: impl FnOnce() -> T) -> &'static T {
-        let value = VALUE.with(|cell| *cell.get_or_init(|| Box::leak(Box::new(init()))));
-        value.downcast_ref().expect("a plugin has one init function")
+/// What `cargo garraia build` runs before it saves the memory.
+#[cfg(target_family = "wasm")]
+pub fn prepare_snapshot<T: 'static>(init: impl FnOnce() -> T) {
+    unsafe extern "C" {
+        fn __wasm_call_ctors();
+        fn __wasilibc_reset_preopens();
+        fn __wasilibc_deinitialize_environ();
     }
-
-    pub fn fill<T: 'static>(&self, init: impl FnOnce() -> T) {
-        self.get(init);
-    }
-
-    /// What `cargo garraia build` runs before it saves the memory.
-    #[cfg(target_family = "wasm")]
-    pub fn prepare_snapshot<T: 'static>(&self, init: impl FnOnce() -> T) {
-        unsafe extern "C" {
-            fn __wasm_call_ctors();
-            fn __wasilibc_reset_preopens();
-            fn __wasilibc_deinitialize_environ();
-        }
-        // SAFETY: nothing has run in this instance yet.
-        unsafe { __wasm_call_ctors() };
-        crate::log::install();
-        self.fill(init);
-        // Half a line left in std's buffer would be printed by every call.
-        let _ = std::io::Write::flush(&mut std::io::stdout());
-        // SAFETY: both only drop libc's caches, which it fills again from the host of each call.
-        unsafe {
-            __wasilibc_reset_preopens();
-            __wasilibc_deinitialize_environ();
-        }
+    // SAFETY: nothing has run in this instance yet.
+    unsafe { __wasm_call_ctors() };
+    crate::log::install();
+    init_value(init);
+    // Half a line left in std's buffer would be printed by every call.
+    let _ = std::io::Write::flush(&mut std::io::stdout());
+    // SAFETY: both only drop libc's caches, which it fills again from the host of each call.
+    unsafe {
+        __wasilibc_reset_preopens();
+        __wasilibc_deinitialize_environ();
     }
 }
 
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __init {
-    ($value:ident, $init:path) => {
-        const $value: $crate::__private::InitValue = $crate::__private::InitValue;
+    ($init:path) => {
         #[cfg(target_family = "wasm")]
         #[unsafe(no_mangle)]
         extern "C" fn __garraia_init() {
-            $value.prepare_snapshot($init);
+            $crate::__private::prepare_snapshot($init);
         }
     };
 }

@@ -1,0 +1,4 @@
+#[garraia::plugin]
+fn run(input: logic::Text) -> logic::Summary {
+    logic::summarize(input)
+}

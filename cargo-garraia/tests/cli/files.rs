@@ -1,0 +1,98 @@
+use serde_json::json;
+
+use crate::support::World;
+
+fn world() -> World {
+    let world = World::new();
+    world.probe("[permissions]\nfilesystem = true\nfilesystem_read_paths = [\"./data\"]\nfilesystem_write_paths = [\"./out\"]\n[limits]\nmax_disk_mb = 1");
+    world.write("probe/data/a.txt", "aé");
+    world.write("probe/private/b.txt", "hidden");
+    world
+}
+
+#[test]
+fn declared_folders_are_reached_by_name_and_by_number() {
+    let world = world();
+    for path in ["data/a.txt", "./data//a.txt", "mnt0/a.txt"] {
+        assert_eq!(world.call("probe", "read", json!({ "path": path }), &[]), json!({ "ok": "aé" }));
+        assert_eq!(
+            world.call("probe", "read_start", json!({ "path": path, "n": 2 }), &[]),
+            json!({ "ok": { "bytes": b"a", "size": 3, "truncated": true } })
+        );
+    }
+    world.write("probe/data/binary", [0xff, 0]);
+    assert_eq!(
+        world.call("probe", "read_start", json!({ "path": "data/binary", "n": 9 }), &[])["ok"]["bytes"],
+        json!([0xff, 0])
+    );
+    world.call("probe", "write", json!({ "path": "out/c.txt", "text": "new" }), &[]);
+    assert_eq!(world.read("probe/out/c.txt"), "new");
+    for tool in ["read", "read_start"] {
+        assert_eq!(world.call("probe", tool, json!({ "path": "data/none" }), &[])["error"]["kind"], "not_found");
+    }
+}
+
+#[test]
+fn no_path_or_link_leads_out() {
+    let world = world();
+    let absolute = world.path("probe/private/b.txt");
+    let mut paths = vec![
+        "private/b.txt",
+        "plugin.toml",
+        "data/../private/b.txt",
+        "mnt1/../private/b.txt",
+        "../probe/private/b.txt",
+        absolute.to_str().unwrap(),
+    ];
+    #[cfg(unix)]
+    for (target, link) in [(&*absolute, "data/absolute"), ("../private/b.txt".as_ref(), "data/relative")] {
+        std::os::unix::fs::symlink(target, world.path("probe").join(link)).unwrap();
+        paths.push(link);
+    }
+    for (tool, path) in paths.iter().flat_map(|path| [("read", path), ("read_start", path)]) {
+        assert_eq!(
+            world.call("probe", tool, json!({ "path": path, "n": 99 }), &[])["error"]["kind"],
+            "denied",
+            "{tool} {path}"
+        );
+    }
+    let line = r#"filesystem_read_paths = ["data", "private"]"#;
+    world.run(&["run", "probe", "-t", "read_start", "-i", r#"{"path":"private/b.txt"}"#]).says(line);
+}
+
+#[test]
+fn a_read_folder_cannot_be_changed_by_any_route() {
+    let world = world();
+    world
+        .run(&["run", "probe", "-t", "write", "-i", r#"{"path":"data/a.txt","text":"x"}"#])
+        .prints("denied")
+        .says(r#"filesystem_write_paths = ["out", "data"]"#);
+    for action in ["link", "rename", "remove", "grow"] {
+        world
+            .run(&[
+                "run",
+                "probe",
+                "-t",
+                "files",
+                "-i",
+                &json!({ "key": action, "path": "data/a.txt", "text": "out/a.txt" }).to_string(),
+            ])
+            .exits(1);
+    }
+    assert_eq!(world.read("probe/data/a.txt"), "aé");
+}
+
+#[test]
+fn the_quota_counts_earlier_calls_and_deletions() {
+    let world = world();
+    let write = |path| {
+        world.call("probe", "write", json!({ "path": path, "text": "x", "n": 700_000 }), &[])["error"]["kind"].clone()
+    };
+    assert_eq!([write("out/a"), write("out/a"), write("out/b")], [json!(null), json!(null), json!("too_large")]);
+    world.call("probe", "files", json!({ "key": "remove", "path": "out/a" }), &[]);
+    assert_eq!(write("out/b"), json!(null));
+    world
+        .run(&["run", "probe", "-t", "files", "-i", r#"{"key":"grow","path":"out/c","n":5000000000}"#])
+        .exits(1)
+        .says("`max_disk_mb = 1`");
+}

@@ -1,0 +1,2 @@
+#[garraia::plugin]
+fn saudação() {}

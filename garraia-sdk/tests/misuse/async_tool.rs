@@ -1,0 +1,2 @@
+#[garraia::plugin]
+async fn greet() {}

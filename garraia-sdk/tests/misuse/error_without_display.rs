@@ -1,0 +1,6 @@
+struct Problem;
+
+#[garraia::plugin]
+fn greet() -> Result<u8, Problem> {
+    Err(Problem)
+}

@@ -1,0 +1,10 @@
+#[garraia::plugin]
+mod tools {
+    #[garraia::init]
+    fn setup() -> u8 {
+        1
+    }
+
+    #[garraia::tool]
+    fn greet(_value: u8, _name: String) {}
+}

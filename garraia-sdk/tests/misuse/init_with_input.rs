@@ -1,0 +1,8 @@
+#[garraia::plugin]
+mod tools {
+    #[garraia::init]
+    fn setup(_name: String) {}
+
+    #[garraia::tool]
+    fn greet() {}
+}

@@ -1,0 +1,4 @@
+struct Input {}
+
+#[garraia::plugin]
+fn greet(_input: Input) {}

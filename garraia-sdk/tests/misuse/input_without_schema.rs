@@ -1,0 +1,5 @@
+#[derive(serde::Deserialize)]
+struct Input {}
+
+#[garraia::plugin]
+fn greet(_input: Input) {}

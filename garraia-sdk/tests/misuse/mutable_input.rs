@@ -1,0 +1,2 @@
+#[garraia::plugin]
+fn greet(_name: &mut String) {}

@@ -1,0 +1,4 @@
+#[garraia::plugin]
+mod tools {
+    fn greet() {}
+}

@@ -1,0 +1,2 @@
+#[garraia::plugin]
+struct Greeter;

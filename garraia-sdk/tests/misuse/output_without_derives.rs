@@ -1,0 +1,6 @@
+struct Output {}
+
+#[garraia::plugin]
+fn greet() -> garraia::Result<Output> {
+    Ok(Output {})
+}

@@ -1,0 +1,6 @@
+#[garraia::plugin]
+mod tools {
+    #[garraia::tool]
+    #[garraia::init]
+    fn greet() {}
+}

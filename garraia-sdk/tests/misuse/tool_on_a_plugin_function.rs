@@ -1,0 +1,3 @@
+#[garraia::plugin]
+#[garraia::tool]
+fn greet() {}

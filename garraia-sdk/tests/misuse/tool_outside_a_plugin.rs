@@ -1,0 +1,4 @@
+#[garraia::tool]
+fn greet() {}
+
+fn main() {}

@@ -1,0 +1,5 @@
+#[garraia::plugin]
+mod tools {
+    #[garraia::tool(name = "hello")]
+    fn greet() {}
+}

@@ -1,0 +1,2 @@
+#[garraia::plugin(name = "hello")]
+fn greet() {}
