@@ -19,6 +19,7 @@ struct File {
     case: Vec<toml::Spanned<Case>>,
 }
 
+#[derive(Default)]
 pub struct Case {
     pub name: String,
     pub config: BTreeMap<String, Json>,
@@ -119,20 +120,8 @@ impl Case {
         self.steps.iter().any(|step| step.budget.fuel.is_some())
     }
 
-    pub fn single(name: String, step: Step) -> Self {
-        let (config, env, secrets, files, state) = Default::default();
-        Self {
-            name,
-            config,
-            env,
-            secrets,
-            files,
-            state,
-            seed: 0,
-            http: Vec::new(),
-            steps: vec![step],
-            has_step_tables: false,
-        }
+    pub fn single(step: Step) -> Self {
+        Self { steps: vec![step], ..Self::default() }
     }
 }
 

@@ -32,6 +32,9 @@ fn finds_a_crash_and_shrinks_it_to_a_case() {
     let world = World::new();
     world.project("generated-inputs", "basic");
     world.write("generated-inputs/src/main.rs", CODE);
+    // An unoptimised tool is slow to find the source lines of each panic.
+    let stripped = "[profile.dev.package.generated-inputs]\nstrip = 'debuginfo'\n";
+    world.write("generated-inputs/Cargo.toml", world.read("generated-inputs/Cargo.toml") + stripped);
     std::fs::remove_file(world.path("generated-inputs/tests/cases.toml")).unwrap();
     let generate = || {
         let ran = world.run(&["test", "generated-inputs", "--generate", "60", "--seed", "7"]).exits(1);

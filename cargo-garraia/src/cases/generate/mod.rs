@@ -36,7 +36,7 @@ fn probe(bench: &Bench, tool: &ToolDescription, schema: &Value, count: u32, seed
         .with_context(|| format!("the schema of `{}` is invalid", tool.name))
         .or_exit(Exit::Invalid)?;
     let crash = |input: &Value| {
-        let case = Case::single(String::new(), Step::calling(&tool.name, input.clone()));
+        let case = Case::single(Step::calling(&tool.name, input.clone()));
         let verdict =
             bench.run_case(&case, Path::new("."), &[], Unmocked::IsUnavailable).unwrap_or_else(Verdict::of_error);
         Some(verdict).filter(|verdict| verdict.outcome != Outcome::Failed && !verdict.faults.is_empty())
