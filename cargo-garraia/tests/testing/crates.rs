@@ -63,6 +63,14 @@ fn a_budget_is_measured_on_the_build_that_ships() {
     world.run(&["test", "shipped", "-f", "cases::a"]).succeeds();
 }
 
+#[test]
+fn a_case_gives_a_plain_program_its_arguments() {
+    let world = World::new();
+    plain_crate(&world, "arguments", "fn main() { print!(\"{:?}\", Vec::from_iter(std::env::args().skip(1))) }", "");
+    world.write("arguments/tests/a.toml", "[[case]]\nname = 'a'\nargs = ['-v', 'a b']\nexpect.output = ['-v', 'a b']");
+    world.run(&["test", "arguments"]).succeeds();
+}
+
 /// A plugin that depends on `cloud`, which depends on a local stand-in for `culprit`.
 fn build_with(culprit: &str, file: &str, code: &str) -> Ran {
     let (world, name) = (World::new(), format!("uses-{culprit}"));
@@ -115,4 +123,14 @@ fn doctor_prints_each_fix() {
     Ran::from(world.command(&["doctor"]).env("GARRAIA_CONFIG_DIR", world.path("a-file")))
         .exits(1)
         .prints("GARRAIA_CONFIG_DIR");
+}
+
+#[cfg(unix)]
+#[test]
+fn doctor_asks_the_compiler_that_cargo_would_use() {
+    let world = World::new();
+    world.write("rustc", "#!/bin/sh\ncase $1 in --version) echo rustc 1.80.0;; *) echo /opt/other-rust;; esac");
+    std::fs::set_permissions(world.path("rustc"), std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    let ran = Ran::from(world.command(&["doctor"]).env("RUSTC", world.path("rustc"))).exits(1);
+    ran.prints("run `rustup update`").prints("/opt/other-rust lacks wasm32-wasip1: run `rustup target add");
 }
