@@ -40,7 +40,8 @@ pub struct Environment {
     /// The folder that holds its write folders. By default, the plugin's own.
     pub write_root: Option<PathBuf>,
     /// A file that you lock while you replace the plugin's folder. Calls wait for it before they
-    /// open their folders, so none meets a folder that is half moved.
+    /// open their folders, so none meets a folder that is half moved. A call that has mounted read
+    /// folders then holds a shared lock on the plugin's folder: delete that only once you can lock it.
     pub replacement_lock: Option<PathBuf>,
     /// Without it, `send_message` answers `unavailable`.
     pub messages: Option<MessageSink>,

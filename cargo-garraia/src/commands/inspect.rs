@@ -55,10 +55,12 @@ impl Inspect {
             Definition::Process(plugin) => {
                 (facts["command"], facts["args"], facts["subagents"]) =
                     (json!(plugin.manifest.command), json!(plugin.manifest.args), json!(plugin.manifest.subagents));
+                if !plugin.manifest.subagents.is_empty() {
+                    writeln!(page, "\nSubagents\n  {}", ui::list(&plugin.manifest.subagents))?;
+                }
                 write!(
                     page,
-                    "\nSubagents\n  {}\n\nCommand, with no sandbox\n  {} {}\n",
-                    ui::list(&plugin.manifest.subagents),
+                    "\nCommand, with no sandbox\n  {} {}\n",
                     plugin.manifest.command,
                     plugin.manifest.args.join(" ")
                 )?;

@@ -10,6 +10,13 @@ use crate::ui;
 
 /// Refuses a plugin that cannot run, and warns of one that will not work as meant.
 pub fn check(bundle: &Bundle) -> Result<()> {
+    runnable(bundle)?;
+    warnings(bundle).iter().for_each(ui::warning);
+    Ok(())
+}
+
+/// Without the warnings, which only the author can act on.
+pub fn runnable(bundle: &Bundle) -> Result<()> {
     let progress = ui::spinner("Checking the module");
     crate::home::host().concurrency(1).build()?.load_bundle(bundle, Environment::default())?;
     drop(progress);
@@ -20,7 +27,6 @@ pub fn check(bundle: &Bundle) -> Result<()> {
             needed.div_ceil(1 << 20)
         )));
     }
-    warnings(bundle).iter().for_each(ui::warning);
     Ok(())
 }
 

@@ -127,12 +127,14 @@ impl<'a> Compiler<'a> {
 
 /// Passes cargo's stderr on, less its closing line, so that a build with nothing to do is silent.
 fn relay_progress(progress: impl BufRead, purpose: Purpose) -> String {
-    let (mut all, mut failing) = (String::new(), false);
+    let (mut all, mut failing, mut explained) = (String::new(), false, false);
     for line in progress.split(b'\n').map_while(Result::ok) {
         let line = String::from_utf8_lossy(&line);
         let plain = anstream::adapter::strip_str(&line).to_string();
         failing |= plain.starts_with("error");
-        if failing || (purpose == Purpose::Module && !plain.trim_start().starts_with("Finished ")) {
+        // Such a crate's build script goes on for a page, with advice that cannot work for WASI.
+        explained |= culprits::failed_crate(&plain).is_some_and(culprits::is_known);
+        if !explained && (failing || purpose == Purpose::Module && !plain.trim_start().starts_with("Finished ")) {
             ui::styled_aside(format_args!("{line}\n"));
         }
         all += &(plain + "\n");

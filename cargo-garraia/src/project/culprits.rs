@@ -29,18 +29,19 @@ const KNOWN: [(&str, &str); 11] = [
     ("libsqlite3-sys", "keep data in `garraia::state`"),
 ];
 
+/// The crate that this line of cargo's gives up on.
+pub fn failed_crate(line: &str) -> Option<&str> {
+    let starts = ["error: could not compile `", "error: failed to run custom build command for `"];
+    starts.iter().find_map(|start| line.strip_prefix(start))?.split(['`', ' ']).next()
+}
+
 pub fn is_known(library: &str) -> bool {
     KNOWN.iter().any(|(name, _)| *name == library.replace('_', "-"))
 }
 
 /// Reads cargo's last words for the crate that it gave up on.
 pub fn explain_failure(project: &Crate, cargo_stderr: &str) -> Option<String> {
-    let failed = cargo_stderr.lines().find_map(|line| {
-        let rest = line
-            .strip_prefix("error: could not compile `")
-            .or_else(|| line.strip_prefix("error: failed to run custom build command for `"))?;
-        rest.split(['`', ' ']).next()
-    })?;
+    let failed = cargo_stderr.lines().find_map(failed_crate)?;
     if project.members.iter().any(|member| *member.name == failed) {
         return None;
     }

@@ -161,7 +161,7 @@ impl Store {
         fs::create_dir_all(self.staging())
             .and_then(|()| fs::rename(folder, &bin))
             .with_context(|| format!("cannot remove {}", folder.display()))?;
-        let _ = fs::remove_dir_all(bin);
+        delete_unless_in_use(&bin);
         Ok(())
     }
 
@@ -169,7 +169,7 @@ impl Store {
     fn sweep(&self) {
         if let Some(_alone) = self.scratch_lock().ok().filter(|lock| lock.try_lock().is_ok()) {
             for entry in self.staged().filter(|entry| entry.starts_with('.')) {
-                let _ = fs::remove_dir_all(self.staging().join(entry));
+                delete_unless_in_use(&self.staging().join(entry));
             }
         }
     }
@@ -185,6 +185,13 @@ impl Store {
     fn staged(&self) -> impl Iterator<Item = String> + use<> {
         let entries: Vec<_> = self.staging().read_dir().into_iter().flatten().flatten().collect();
         entries.into_iter().filter_map(|entry| entry.file_name().into_string().ok())
+    }
+}
+
+/// A running call may be reading an old version's data. The sweep of a later change deletes that.
+fn delete_unless_in_use(folder: &Path) {
+    if !File::open(folder).is_ok_and(|folder| matches!(folder.try_lock(), Err(fs::TryLockError::WouldBlock))) {
+        let _ = fs::remove_dir_all(folder);
     }
 }
 

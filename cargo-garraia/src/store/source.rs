@@ -108,7 +108,7 @@ impl Candidate {
 
     fn from_package(package: &Package, origin: Origin) -> Result<Self> {
         let (bundle, files) = package.unpack()?;
-        check::check(&bundle)?;
+        check::runnable(&bundle)?;
         let record = Record::of_package(origin, package.key.clone(), bundle.wasm());
         Ok(Self { definition: bundle.into(), record, _files: Some(files) })
     }

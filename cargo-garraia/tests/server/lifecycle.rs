@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::served::{Served, install, serve_command, wait_for};
+use crate::served::{Served, eventually, install, serve_command};
 use crate::support::{CAT, PROBE, Ran, World};
 
 #[test]
@@ -74,14 +74,17 @@ fn a_crate_is_rebuilt_at_each_save() {
     assert_eq!(call("served-crate").output(), 1);
 
     save("nonsense");
-    wait_for("the failed build", || Some(call("served-crate")).filter(|reply| reply.status != 200))
+    eventually("the failed build", || Some(call("served-crate")).filter(|reply| reply.status != 200))
         .refuses(409, "the build failed");
     assert!(server.log().contains("cannot find value `nonsense`"));
 
     save("print!(\"2\")");
     name("served-anew");
-    assert_eq!(wait_for("the new build", || Some(call("served-anew")).filter(|reply| reply.status == 200)).output(), 2);
-    wait_for("the old name to go", || (call("served-crate").status == 404).then_some(()));
+    assert_eq!(
+        eventually("the new build", || Some(call("served-anew")).filter(|reply| reply.status == 200)).output(),
+        2
+    );
+    eventually("the old name to go", || (call("served-crate").status == 404).then_some(()));
 }
 
 #[cfg(unix)]
@@ -96,7 +99,7 @@ mod signals {
 
     fn terminate(server: &Served) {
         kill_process(Pid::from_child(&server.process.0), Signal::TERM).unwrap();
-        wait_for("the server to hear it", || server.log().contains("Stopping").then_some(()));
+        eventually("the server to hear it", || server.log().contains("Stopping").then_some(()));
     }
 
     #[test]
@@ -113,11 +116,11 @@ mod signals {
         let mut server = Served::start(&world, &["probe", "--allow-private", &site.endpoint()]);
         let _idle = Connection::to(server.address);
         let mut call = server.begin("probe", "fetch", json!({ "url": site.url("/") }));
-        wait_for("the plugin's request", || site.requests().pop());
+        eventually("the plugin's request", || site.requests().pop());
         terminate(&server);
         gate.wait();
         assert_eq!(call.reply().output()["ok"]["text"], "late");
-        assert_eq!(wait_for("the exit", || server.process.0.try_wait().unwrap()).code(), Some(0));
+        assert_eq!(eventually("the exit", || server.process.0.try_wait().unwrap()).code(), Some(0));
     }
 
     #[test]
@@ -129,7 +132,39 @@ mod signals {
         server.wait_for_calls("probe", 1);
         terminate(&server);
         terminate(&server);
-        assert_eq!(wait_for("the exit", || server.process.0.try_wait().unwrap()).code(), Some(1));
+        assert_eq!(eventually("the exit", || server.process.0.try_wait().unwrap()).code(), Some(1));
         assert_eq!(call.rest(), "");
     }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_running_call_keeps_its_read_folders_through_an_upgrade() {
+    let world = World::new();
+    let upgrade = |version: &str| {
+        world.plugin(
+            "source",
+            "probe",
+            version,
+            &PROBE,
+            "[permissions]\nfilesystem = true\nfilesystem_read_paths = [\"data\"]",
+        );
+        world.write("source/data/version", version);
+        install(&world, "source");
+    };
+    upgrade("1.0.0");
+    let server = Served::start(&world, &[]);
+    let reread = || server.invoke("probe", "reread", json!({ "path": "data/version", "key": "go" })).output();
+    std::thread::scope(|scope| {
+        let running = scope.spawn(reread);
+        eventually("the first read", || {
+            server.invoke("probe", "get", json!({ "key": "has read" })).output()["ok"].as_bool()
+        });
+        upgrade("2.0.0");
+        server.invoke("probe", "set", json!({ "key": "go", "value": true })).output();
+        assert_eq!(running.join().unwrap(), json!(["1.0.0", "1.0.0"]));
+    });
+    assert_eq!(reread(), json!(["2.0.0", "2.0.0"]));
+    upgrade("3.0.0");
+    assert_eq!(world.path("home/plugin-staging").read_dir().unwrap().count(), 0);
 }

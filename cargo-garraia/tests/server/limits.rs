@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::client::{Connection, request};
-use crate::served::{HOST, Served, TOKEN, install_cat, wait_for};
+use crate::served::{HOST, Served, TOKEN, eventually, install_cat};
 use crate::support::{PROBE, World};
 
 const INVOKE: &str = "POST /api/plugins/cat/invoke";
@@ -50,7 +50,7 @@ fn too_many_connections_get_429() {
     let held: Vec<_> = (0..512).map(|_| Connection::to(server.address)).collect();
     server.get("/healthz").refuses(429, "512 connections");
     drop(held);
-    wait_for("a free connection", || (server.get("/healthz").status == 200).then_some(()));
+    eventually("a free connection", || (server.get("/healthz").status == 200).then_some(()));
 }
 
 #[test]

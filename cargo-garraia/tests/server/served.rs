@@ -3,12 +3,11 @@
 use std::fs::{self, File};
 use std::net::SocketAddr;
 use std::process::{Child, Command};
-use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
-use crate::client::{Connection, PATIENCE, Reply, request};
+use crate::client::{Connection, Reply, request};
 use crate::support::{CAT, World};
 
 pub const HOST: &str = "host: localhost";
@@ -32,17 +31,7 @@ impl Drop for Process {
     }
 }
 
-#[track_caller]
-pub fn wait_for<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
-    let start = Instant::now();
-    loop {
-        if let Some(found) = look() {
-            return found;
-        }
-        assert!(start.elapsed() < PATIENCE, "gave up waiting for {what}");
-        std::thread::sleep(Duration::from_millis(20));
-    }
-}
+pub use crate::support::eventually;
 
 pub fn install_cat(world: &World, name: &str, rest: &str) {
     world.plugin("cat", name, "1.0.0", &CAT, rest);
@@ -65,7 +54,7 @@ impl Served {
     pub fn spawn(command: &mut Command) -> Self {
         let log = NamedTempFile::new().unwrap();
         let mut process = Process(command.stderr(File::create(&log).unwrap()).spawn().unwrap());
-        let (address, link_token) = wait_for("the start-up line", || {
+        let (address, link_token) = eventually("the start-up line", || {
             let (ending, text) = (process.0.try_wait().unwrap(), fs::read_to_string(&log).unwrap());
             assert!(ending.is_none(), "the server did not start:\n{text}");
             let (address, token) =
@@ -119,6 +108,6 @@ impl Served {
     #[track_caller]
     pub fn wait_for_calls(&self, plugin: &str, count: u32) {
         let series = format!("running_calls{{plugin=\"{plugin}\"}}");
-        wait_for(&format!("{count} calls of {plugin}"), || (self.metric(&series)? == f64::from(count)).then_some(()));
+        eventually(&format!("{count} calls of {plugin}"), || (self.metric(&series)? == f64::from(count)).then_some(()));
     }
 }

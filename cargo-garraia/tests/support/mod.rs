@@ -217,3 +217,16 @@ pub fn has_program(name: &str) -> bool {
     }
     is_there
 }
+
+/// Looks until it finds. The limit only ends a test that would hang.
+#[track_caller]
+pub fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
+    let started = std::time::Instant::now();
+    loop {
+        if let Some(found) = look() {
+            return found;
+        }
+        assert!(started.elapsed().as_secs() < 300, "gave up waiting: {what}");
+        std::thread::sleep(std::time::Duration::from_millis(20));
+    }
+}

@@ -7,24 +7,29 @@ use super::Grants;
 use crate::Denial;
 use crate::manifest::{Access, Folder, Permissions};
 
-/// The folder's real path, which must be under `root` even when links are followed.
+/// The folder's path, which must lead from `root` through real folders alone.
 pub fn resolve(root: &Path, folder: &Folder) -> io::Result<PathBuf> {
-    let path = folder.under(root).canonicalize().map_err(|error| match error.kind() {
-        io::ErrorKind::NotFound => io::Error::new(error.kind(), "it does not exist"),
-        _ => error,
-    })?;
-    if path != folder.under(&root.canonicalize()?) && !is_same_ignoring_case(&path, root, folder)? {
-        return Err(io::Error::other("it is reached through a link"));
-    }
-    if !path.is_dir() {
-        return Err(io::Error::other("it is a file"));
+    let path = folder.under(root);
+    for step in path.ancestors().take_while(|step| *step != root) {
+        match step.symlink_metadata() {
+            Ok(found) if found.is_dir() => {}
+            Ok(found) if found.is_symlink() => return Err(io::Error::other("it is reached through a link")),
+            Ok(_) => return Err(io::Error::other("it is a file")),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                return Err(io::Error::new(error.kind(), "it does not exist"));
+            }
+            Err(error) => return Err(error),
+        }
     }
     Ok(path)
 }
 
-/// On macOS and Windows the real path may differ in letter case alone.
-fn is_same_ignoring_case(path: &Path, root: &Path, folder: &Folder) -> io::Result<bool> {
-    Ok(!cfg!(target_os = "linux") && path.as_os_str().eq_ignore_ascii_case(folder.under(&root.canonicalize()?)))
+/// Keep this while the read folders are mounted: an upgrade does not delete them until it is dropped.
+pub fn mark_in_use(grants: &Grants) -> Option<std::fs::File> {
+    let is_replaceable = grants.environment.replacement_lock.is_some()
+        && !grants.manifest().permissions.filesystem_read_paths.is_empty();
+    let folder = is_replaceable.then(|| std::fs::File::open(&grants.read_root))?.ok()?;
+    folder.try_lock_shared().ok().map(|()| folder)
 }
 
 /// Keep this while opening folders: an upgrade does not move them until it is dropped.

@@ -26,6 +26,8 @@ pub struct Files {
     pub meter: Option<Meter>,
     /// Why the folders could not be mounted. The guest is stopped when it looks for them.
     fault: Option<String>,
+    /// Keeps an upgrade from deleting the read folders that this call has mounted.
+    _in_use: Option<std::fs::File>,
 }
 
 impl Files {
@@ -33,14 +35,15 @@ impl Files {
         let mut builder = WasiCtxBuilder::new();
         // A file call is quicker than the trip to another thread. Sleeps never come this way.
         builder.allow_blocking_current_thread(true);
+        let _still = grants.manifest().permissions.filesystem.then(|| mounts::hold_still(grants));
+        let _in_use = mounts::mark_in_use(grants);
         let fault = mount(&mut builder, grants).err().map(|error| format!("{error:#}"));
-        Self { wasi: builder.build_p1(), open: BTreeSet::new(), meter: None, fault }
+        Self { wasi: builder.build_p1(), open: BTreeSet::new(), meter: None, fault, _in_use }
     }
 }
 
 /// Every folder as `mntN` first, so that each has the descriptor that a stock host gives it.
 fn mount(builder: &mut WasiCtxBuilder, grants: &Grants) -> Result<()> {
-    let _still = grants.manifest().permissions.filesystem.then(|| mounts::hold_still(grants));
     let mut named = Vec::new();
     for (index, (folder, access)) in grants.manifest().permissions.folders().into_iter().enumerate() {
         let path = mounts::open(grants, folder, access)?;

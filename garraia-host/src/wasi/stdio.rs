@@ -1,7 +1,7 @@
 //! The standard streams, served from memory. Any other descriptor goes on to the file system.
 
 use bytes::{Buf, Bytes};
-use garraia::wire::LOG_PREFIX;
+use garraia::wire::{LOG_PREFIX, UTF8_STDIN_DEVICE};
 use wasmtime::{Caller, Linker, Result};
 use wasmtime_wasi::p1::types::Errno;
 use wasmtime_wasi::p1::wasi_snapshot_preview1 as wasi;
@@ -111,13 +111,16 @@ async fn write(mut caller: Caller<'_, Guest>, (fd, buffers, count, result): (i32
     Ok(SUCCESS)
 }
 
-/// Stdin has a size, so that a guest can read it in one go.
+/// Stdin has a size, so that a guest can read it in one go; and an SDK plugin is spared checking it.
 async fn stat(mut caller: Caller<'_, Guest>, (fd, result): (i32, u32)) -> Result<i32> {
     let (mut memory, guest) = memory::split(&mut caller)?;
     if guest.stdio.stream(fd) != Some(Stream::In) {
         return Box::pin(wasi::fd_filestat_get(guest.wasi()?, &mut memory.for_wasi(), fd, result as i32)).await;
     }
     let mut stat = [0; 64];
+    if guest.grants.plugin.description.is_some() && simdutf8::basic::from_utf8(&guest.stdio.stdin).is_ok() {
+        stat[..8].copy_from_slice(&UTF8_STDIN_DEVICE.to_le_bytes());
+    }
     stat[32..40].copy_from_slice(&(guest.stdio.stdin.len() as u64).to_le_bytes());
     memory.write(result, &stat)?;
     Ok(SUCCESS)

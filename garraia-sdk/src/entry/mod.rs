@@ -98,9 +98,9 @@ fn names(tools: &[Tool]) -> String {
 
 fn answer(run: impl FnOnce(&str, &mut Vec<u8>) -> Result<()>) {
     let mut reply = Vec::with_capacity(1024);
-    let result = match std::str::from_utf8(stdio::read_stdin().leak()) {
-        Ok(json) => run(json.strip_prefix('\u{feff}').unwrap_or(json), &mut reply),
-        Err(_) => Err(Error("the input is not UTF-8 text; send JSON in UTF-8".into())),
+    let result = match stdio::read_stdin().map(|json| &*json.leak()) {
+        Some(json) => run(json.strip_prefix('\u{feff}').unwrap_or(json), &mut reply),
+        None => Err(Error("the input is not UTF-8 text; send JSON in UTF-8".into())),
     };
     if let Err(Error(message)) = &result {
         reply.clear();

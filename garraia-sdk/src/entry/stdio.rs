@@ -60,7 +60,8 @@ mod wasi {
         Some(name?.to_str().ok()?.to_owned())
     }
 
-    pub fn read_stdin() -> Vec<u8> {
+    /// `None` if it is not UTF-8.
+    pub fn read_stdin() -> Option<String> {
         let mut stat = [0; 8];
         // SAFETY: a `filestat` is 64 bytes. A host that knows no size leaves zero in its fifth word.
         let size = unsafe {
@@ -82,7 +83,11 @@ mod wasi {
                 input.set_len(input.len() + read);
             }
         }
-        input
+        if stat[0] == crate::wire::UTF8_STDIN_DEVICE && input.len() == size {
+            // SAFETY: the host, which a guest cannot but trust, has checked these very bytes.
+            return Some(unsafe { String::from_utf8_unchecked(input) });
+        }
+        String::from_utf8(input).ok()
     }
 
     pub fn write_stdout(bytes: &[u8]) {
@@ -111,16 +116,14 @@ mod wasi {
 /// Lets a plain `cargo run` work, for a debugger's sake.
 #[cfg(not(target_family = "wasm"))]
 mod native {
-    use std::io::{Read, Write};
+    use std::io::Write;
 
     pub fn tool_name() -> Option<String> {
         std::env::args().nth(1)
     }
 
-    pub fn read_stdin() -> Vec<u8> {
-        let mut input = Vec::new();
-        std::io::stdin().read_to_end(&mut input).expect("stdin cannot be read");
-        input
+    pub fn read_stdin() -> Option<String> {
+        std::io::read_to_string(std::io::stdin()).ok()
     }
 
     pub fn write_stdout(bytes: &[u8]) {

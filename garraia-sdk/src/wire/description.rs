@@ -26,6 +26,10 @@ pub const STRAY_WRITE_EXPORT: &str = "__garraia_write_stray";
 /// Set while compiling to the declared folders, one a line, in the order of their `mntN` names.
 pub const FOLDERS_VARIABLE: &str = "GARRAIA_FOLDERS";
 
+/// The device number of stdin when the host has found all of it to be UTF-8, which it does many
+/// times faster than a guest can.
+pub const UTF8_STDIN_DEVICE: u64 = u64::from_le_bytes(*b"is utf-8");
+
 /// The tools of a module.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Description {
