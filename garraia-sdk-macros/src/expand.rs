@@ -88,7 +88,7 @@ fn description(tool: &Tool, plugin: &Plugin) -> TokenStream {
 
 /// Calls the tool, and gives what it returns as a `garraia::Result`.
 fn call(tool: &Tool, plugin: &Plugin, input: Option<TokenStream>) -> TokenStream {
-    let (path, returned) = (&tool.function, Ident::new("returned", Span::mixed_site().located_at(tool.output)));
+    let (path, returned) = (&tool.function, Ident::new("returned", tool.output));
     let init_value = tool
         .init_value
         .zip(plugin.init.as_ref())

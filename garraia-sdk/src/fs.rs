@@ -19,8 +19,22 @@ use crate::host;
 #[cfg(not(target_family = "wasm"))]
 use crate::testing::files as backend;
 use crate::wire::{ErrorKind, FileContent, HostError, ReadFile, join_bytes};
+
 #[cfg(target_family = "wasm")]
-use std::fs as backend;
+mod backend {
+    pub use std::fs::read;
+    use std::fs::{remove_file, rename};
+    use std::hash::{BuildHasher, RandomState};
+
+    /// Beside it and then renamed, so that a failure leaves the old file and no call reads half of the new.
+    pub fn write(path: std::path::PathBuf, content: &[u8]) -> std::io::Result<()> {
+        let now = std::time::SystemTime::now();
+        let partial = path.with_file_name(format!(".partial-{:x}", RandomState::new().hash_one((now, &path))));
+        std::fs::write(&partial, content)
+            .and_then(|()| rename(&partial, path))
+            .inspect_err(|_| _ = remove_file(&partial))
+    }
+}
 
 thread_local! {
     /// The declared folders, one a line. Unknown after a plain `cargo build`.
@@ -44,7 +58,7 @@ pub fn read_to_string(path: &str) -> Result<String, HostError> {
     Ok(text.strip_prefix('\u{feff}').map(str::to_owned).unwrap_or(text))
 }
 
-/// Creates or replaces a file in a write folder.
+/// Creates or replaces a file in a write folder. If it fails, the old file is as it was.
 pub fn write(path: &str, content: impl AsRef<[u8]>) -> Result<(), HostError> {
     backend::write(locate(path), content.as_ref()).map_err(|error| explain(&error, path, "write"))
 }
@@ -97,7 +111,7 @@ fn explain(error: &io::Error, path: &str, verb: &str) -> HostError {
     let inside = !path.starts_with('/') && !path.split('/').any(|part| part == "..");
     match path.trim_start_matches("./").rsplit_once('/') {
         Some((folder, _)) if inside && (undeclared || verb == "write") => kind.because(format_args!(
-            "cannot {verb} `{path}`: plugin.toml needs `filesystem = true` and `filesystem_{verb}_paths = [\"{folder}\"]` under [permissions]"
+            "cannot {verb} `{path}`: plugin.toml needs `filesystem = true` under [permissions], and \"{folder}\" in `filesystem_{verb}_paths`"
         )),
         _ => kind.because(format_args!("cannot {verb} `{path}`: a plugin reaches only the subfolders that plugin.toml declares")),
     }

@@ -23,8 +23,14 @@ pub fn get<T: DeserializeOwned>(key: &str) -> Result<Option<T>, HostError> {
 }
 
 /// Stores a value. Once this returns, the value survives a crash of the host.
+///
+/// One that JSON writes as `null`, as it does NaN, is refused: that would [`delete`] the key.
 pub fn set(key: &str, value: &(impl Serialize + ?Sized)) -> Result<(), HostError> {
-    write(key, &host::to_json(value)?, None)
+    let json = host::to_json(value)?;
+    if json.get() == "null" {
+        return Err(unstorable(key));
+    }
+    write(key, &json, None)
 }
 
 /// Removes a value, if there is one.
@@ -33,8 +39,12 @@ pub fn delete(key: &str) -> Result<(), HostError> {
 }
 
 /// Stores `value` only if the key holds `expected` (`None`: nothing). Otherwise it is a `Conflict`.
-pub fn compare_and_set<T: Serialize>(key: &str, expected: Option<&T>, value: &T) -> Result<(), HostError> {
-    write(key, &host::to_json(value)?, Some(&host::to_json(&expected)?))
+pub fn compare_and_set<T: Serialize + DeserializeOwned>(
+    key: &str,
+    expected: Option<&T>,
+    value: &T,
+) -> Result<(), HostError> {
+    write(key, &readable_json(key, value)?, Some(&host::to_json(&expected)?))
 }
 
 /// Replaces a value with `change(old)` and returns the new one, losing no parallel call's update.
@@ -56,12 +66,27 @@ pub fn try_update<T: Serialize + DeserializeOwned, E: From<HostError>>(
         let answer = host::get_state(&GetState { key: key.into() })?;
         let old = answer.value()?;
         let new = change(parse(key, old)?)?;
-        match write(key, &host::to_json(&new)?, Some(old)) {
+        match write(key, &readable_json(key, &new)?, Some(old)) {
             Ok(()) => return Ok(new),
             Err(error) if error.kind == ErrorKind::Conflict => {}
             Err(error) => return Err(error.into()),
         }
     }
+}
+
+/// JSON writes NaN and infinity as `null`, which would not read back as a number.
+fn readable_json<T: Serialize + DeserializeOwned>(key: &str, value: &T) -> Result<Box<RawValue>, HostError> {
+    let json = host::to_json(value)?;
+    if json.get().contains("null") && serde_json::from_str::<T>(json.get()).is_err() {
+        return Err(unstorable(key));
+    }
+    Ok(json)
+}
+
+fn unstorable(key: &str) -> HostError {
+    ErrorKind::Invalid.because(format_args!(
+        "the value for `{key}` is null, NaN or infinite, which cannot be stored: to remove a key, use `state::delete`"
+    ))
 }
 
 fn write(key: &str, value: &RawValue, expected: Option<&RawValue>) -> Result<(), HostError> {

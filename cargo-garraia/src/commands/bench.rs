@@ -22,7 +22,7 @@ pub struct Bench {
     plugin: PluginArgument,
     #[command(flatten)]
     call: CallOptions,
-    /// How many calls to time [default: as many as fit in a second]
+    /// How many calls to time [default: as many as fit in a second; five if it may use the network]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=100_000_000))]
     calls: Option<u32>,
     /// Print p50_us, p99_us and calls as JSON
@@ -51,6 +51,15 @@ impl Bench {
         )?;
         let invocation = self.call.invocation(&resolved.definition)?;
 
+        let goes_online =
+            resolved.definition.bundle().is_ok_and(|bundle| !bundle.manifest.permissions.network.is_empty());
+        if goes_online && self.calls.is_none() {
+            ui::note(format_args!(
+                "its requests are real, so only {FEWEST_CALLS} calls are timed; --calls asks for more"
+            ));
+        }
+        let calls = self.calls.map(|calls| calls as usize).or(goes_online.then_some(FEWEST_CALLS));
+
         let (progress, mut times, mut memory) = (ui::spinner("Timing calls"), Vec::new(), 0);
         let mut time_one = || {
             let (invocation, started) = (invocation.clone(), Instant::now());
@@ -68,10 +77,7 @@ impl Bench {
         // The first call maps the code and opens connections.
         time_one()?;
         let started = Instant::now();
-        while self
-            .calls
-            .map_or(times.len() < FEWEST_CALLS || started.elapsed() < DURATION, |calls| times.len() < calls as usize)
-        {
+        while calls.map_or(times.len() < FEWEST_CALLS || started.elapsed() < DURATION, |calls| times.len() < calls) {
             times.push(time_one()?);
         }
         drop(progress);

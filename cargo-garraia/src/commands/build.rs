@@ -1,9 +1,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
-use garraia_host::manifest::{Access, Limits, Within};
-use garraia_host::{Bundle, text};
+use anyhow::{Context, Result, bail};
+use garraia_host::manifest::{Limits, Within};
+use garraia_host::{Bundle, Manifest, text};
 
 use super::PluginArgument;
 use crate::exit::Exit;
@@ -49,20 +49,10 @@ impl Build {
         let contents = Contents::of(bundle)?;
         let folder = match (self.out_dir, &resolved.place) {
             (Some(folder), _) => folder,
-            (None, Place::Crate(project)) => {
-                let folder = project.output_dir().join(if self.host == Host::Gaia {
-                    format!("{name}.gaia")
-                } else {
-                    name.into()
-                });
-                // This folder is ours, so a data file that was deleted can go from it too.
-                let data =
-                    bundle.manifest.permissions.folders().into_iter().filter(|(_, access)| *access == Access::Read);
-                let written = &bundle.manifest.permissions.filesystem_write_paths;
-                data.filter(|(data, _)| !written.iter().any(|written| data.contains(written)))
-                    .for_each(|(data, _)| _ = fs::remove_dir_all(data.under(&folder)));
-                folder
+            (None, Place::Crate(project)) if self.host == Host::Gaia => {
+                project.output_dir().join(format!("{name}.gaia"))
             }
+            (None, Place::Crate(project)) => project.output_dir().join(name),
             (None, _) => {
                 return Err(Exit::Usage.because(format_args!("{name} is built already: pass --out-dir to copy it")));
             }
@@ -72,6 +62,7 @@ impl Build {
             fs::write(folder.join(format!("{name}.wasm")), bundle.wasm())
                 .with_context(|| format!("cannot write to {}", folder.display()))?;
         } else {
+            make_room(bundle, &contents, &folder)?;
             contents.write_to(&folder)?;
         }
         if self.host == Host::Gaia {
@@ -86,8 +77,31 @@ impl Build {
     }
 }
 
-fn at_most<const MAX: u64>(wanted: u64) -> Within<MAX> {
-    serde_json::from_value(wanted.clamp(1, MAX).into()).expect("it was clamped")
+/// An earlier build of this plugin loses its old data. Anything else in the way is the user's, and stays.
+fn make_room(bundle: &Bundle, contents: &Contents, folder: &Path) -> Result<()> {
+    let earlier = Manifest::read(&folder.join(Manifest::FILE)).ok();
+    let is_build =
+        |earlier: &Manifest| earlier.plugin.name == bundle.manifest.plugin.name && !folder.join("Cargo.toml").exists();
+    let Some(earlier) = earlier.filter(is_build) else {
+        return match contents.files().map(|(path, _)| folder.join(path)).find(|path| path.symlink_metadata().is_ok()) {
+            Some(path) => bail!(
+                "{} is there already, and is not from a build of this plugin: move it, or choose another --out-dir",
+                path.display()
+            ),
+            None => Ok(()),
+        };
+    };
+    let written =
+        [&earlier, &bundle.manifest].map(|manifest| &manifest.permissions.filesystem_write_paths[..]).concat();
+    for data in &earlier.permissions.filesystem_read_paths {
+        let path = data.under(folder);
+        let holds_source =
+            path.canonicalize().is_ok_and(|path| bundle.root.canonicalize().is_ok_and(|root| root.starts_with(path)));
+        if !holds_source && !written.iter().any(|written| data.contains(written) || written.contains(data)) {
+            let _ = fs::remove_dir_all(path);
+        }
+    }
+    Ok(())
 }
 
 fn write_gaia_manifest(bundle: &Bundle, folder: &Path) -> Result<()> {
@@ -106,9 +120,9 @@ fn write_gaia_manifest(bundle: &Bundle, folder: &Path) -> Result<()> {
         tools: crate::package::tools_provided(&plugin.name, bundle.tools()),
         subagents: Vec::new(),
         timeout_secs: (limits.timeout_secs > usual.timeout_secs)
-            .then(|| at_most(limits.timeout_secs.get() + START_UP_SECS)),
+            .then(|| Within::clamped(limits.timeout_secs.get() + START_UP_SECS)),
         max_output_bytes: (limits.max_output_bytes > usual.max_output_bytes)
-            .then(|| at_most(limits.max_output_bytes.get() * ProcessLimits::OUTPUT_FACTOR)),
+            .then(|| Within::clamped(limits.max_output_bytes.get() * ProcessLimits::OUTPUT_FACTOR)),
         others: Default::default(),
     };
     fs::write(folder.join(process::MANIFEST), serde_json::to_string_pretty(&manifest)? + "\n")

@@ -1,15 +1,20 @@
 //! The requests of MCP, in both of its eras.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use bytes::Bytes;
 use rmcp::model::*;
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
+use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::changes::{Changed, Changes};
 use super::offers::Offers;
 use super::results::{self, Dialect, SHORT_LINE_BYTES};
+use super::stdio::RawArguments;
 use super::{Naming, schema};
 use crate::plugin::catalog::{Catalog, Entry};
 use crate::plugin::{Audience, Invocation, Runner, shown};
@@ -53,19 +58,18 @@ impl Server {
         &self,
         entry: &Arc<Entry>,
         index: Option<usize>,
-        mut arguments: JsonObject,
+        arguments: Bytes,
         dialect: Dialect,
     ) -> anyhow::Result<CallToolResult> {
         let tool = index.zip(entry.summary.as_ref().ok()).map(|(index, summary)| &summary.tools[index]);
         let input = match tool.and_then(|tool| tool.input_schema.as_ref()) {
-            Some(input) if schema::is_wrapped(input) => arguments.remove(schema::WRAPPER).unwrap_or_default(),
-            _ => arguments.into(),
+            Some(input) if schema::is_wrapped(input) => {
+                let fields: HashMap<String, &RawValue> = serde_json::from_slice(&arguments)?;
+                fields.get(schema::WRAPPER).map_or("null".into(), |input| arguments.slice_ref(input.get().as_bytes()))
+            }
+            _ => arguments,
         };
-        let invocation = Invocation {
-            tool: tool.map(|tool| tool.name.clone()),
-            input: serde_json::to_vec(&input)?.into(),
-            arguments: Vec::new(),
-        };
+        let invocation = Invocation { tool: tool.map(|tool| tool.name.clone()), input, arguments: Vec::new() };
         let ticket = self.calls.as_ref().map(|calls| calls.admit(entry)).transpose()?;
         let (report, sent) = match self.offers.catalog.runner(entry, Audience::Nobody).await? {
             Runner::Process(supervisor) => supervisor.call_tool(invocation).await,
@@ -195,7 +199,11 @@ impl ServerHandler for Server {
                 None,
             ));
         };
-        let call = self.call(&entry, index, request.arguments.unwrap_or_default(), self.dialect(&context));
+        let arguments = match context.extensions.get() {
+            Some(RawArguments(json)) => json.clone(),
+            None => Value::Object(request.arguments.unwrap_or_default()).to_string().into(),
+        };
+        let call = self.call(&entry, index, arguments, self.dialect(&context));
         let result = context
             .ct
             .run_until_cancelled(call)

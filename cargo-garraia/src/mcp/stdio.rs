@@ -6,12 +6,15 @@
 use std::collections::HashMap;
 use std::io::{self, BufRead, Read, Write};
 
+use bytes::Bytes;
 use rmcp::RoleServer;
 use rmcp::model::{
-    CallToolRequest, ClientJsonRpcMessage, ClientNotification, ClientRequest, ErrorCode, JsonRpcMessage, RequestId,
-    ServerJsonRpcMessage,
+    CallToolRequest, CallToolRequestParams, ClientJsonRpcMessage, ClientNotification, ClientRequest, ErrorCode,
+    JsonRpcMessage, RequestId, RequestMetaObject, ServerJsonRpcMessage,
 };
 use rmcp::transport::Transport;
+use serde::Deserialize;
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
@@ -40,7 +43,9 @@ impl Stdio {
                 let parsed = match stdin.by_ref().take(MAX_LINE_BYTES + 1).read_until(b'\n', &mut line) {
                     Ok(0) | Err(_) => return,
                     Ok(_) if line.trim_ascii().is_empty() => continue,
-                    Ok(length) if length as u64 <= MAX_LINE_BYTES || line.ends_with(b"\n") => parse(&line),
+                    Ok(length) if length as u64 <= MAX_LINE_BYTES || line.ends_with(b"\n") => {
+                        parse_sparing_arguments(line.into())
+                    }
                     Ok(_) => {
                         let _ = stdin.skip_until(b'\n');
                         Err(refusal(&Value::Null, ErrorCode::INVALID_REQUEST, "a message has at most 64 MiB"))
@@ -82,6 +87,38 @@ async fn nobody_reads() {
         return;
     }
     std::future::pending().await
+}
+
+/// A call's arguments as the client wrote them, in place of the parsed ones.
+#[derive(Clone)]
+pub struct RawArguments(pub Bytes);
+
+/// Building a tree of a call's arguments only to write it out again costs as much as many calls do.
+fn parse_sparing_arguments(line: Bytes) -> Result<ClientJsonRpcMessage, Option<Value>> {
+    #[derive(Deserialize)]
+    struct Call<'a> {
+        id: RequestId,
+        method: &'a str,
+        params: Params<'a>,
+    }
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Params<'a> {
+        name: String,
+        #[serde(borrow)]
+        arguments: &'a RawValue,
+        #[serde(rename = "_meta")]
+        meta: Option<RequestMetaObject>,
+    }
+    match serde_json::from_slice(&line) {
+        Ok(Call { id, method: "tools/call", params }) if params.arguments.get().starts_with('{') => {
+            let mut request = CallToolRequest::new(CallToolRequestParams::new(params.name));
+            request.extensions.insert(RawArguments(line.slice_ref(params.arguments.get().as_bytes())));
+            params.meta.and_then(|meta| request.extensions.insert(meta));
+            Ok(ClientJsonRpcMessage::request(ClientRequest::CallToolRequest(request), id))
+        }
+        _ => parse(&line),
+    }
 }
 
 /// The error is the reply to send, if the message wants one.

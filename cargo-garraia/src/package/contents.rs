@@ -34,6 +34,19 @@ pub struct Contents<'a>(BTreeMap<String, Entry<'a>>);
 impl<'a> Contents<'a> {
     /// The manifest, the module, the README, the licences and the read folders.
     pub fn of(bundle: &'a Bundle) -> Result<Self> {
+        let permissions = &bundle.manifest.permissions;
+        for folder in permissions
+            .filesystem_read_paths
+            .iter()
+            .filter(|folder| permissions.filesystem_write_paths.contains(folder))
+        {
+            if folder.under(&bundle.root).read_dir().is_ok_and(|mut files| files.next().is_some()) {
+                return Err(Exit::Invalid.because(format_args!(
+                    "\"{folder}\" is both a read folder, whose files are packaged, and a write folder, whose files never are: \
+                     take it out of one list in plugin.toml, and give the plugin another folder for that use"
+                )));
+            }
+        }
         let mut contents = Self::data_of(bundle).or_exit(Exit::Invalid)?;
         // A stock host reads UTF-8 alone, and a checkout's line ends must not change the package.
         let manifest = Source::read(&bundle.root.join(Manifest::FILE), Manifest::MAX_BYTES)?.text.replace("\r\n", "\n");

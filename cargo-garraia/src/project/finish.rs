@@ -23,6 +23,7 @@ pub fn build(project: &Crate, profile: &Profile) -> Result<Bundle> {
     let stamp_path = path.with_extension("stamp");
 
     let compiler = Compiler::new(project, profile).or_exit(Exit::Build)?;
+    super::shared_target::claim(project, profile, &compiler.toolchain, &folder).or_exit(Exit::Build)?;
     if !stamp_path.exists() {
         compiler.toolchain.ensure_target().or_exit(Exit::Build)?;
     }

@@ -7,6 +7,7 @@ mod profile;
 mod rewrite;
 pub mod scaffold;
 pub mod sdk_copy;
+mod shared_target;
 pub mod sizes;
 pub mod toolchain;
 pub mod unit_tests;

@@ -163,3 +163,38 @@ fn a_missing_target_is_added_through_rustup_or_explained() {
     script("bin/rustup", format!("mkdir -p \"{sysroot}/lib/rustlib/$3/lib/added\""));
     build().succeeds().says("Adding the wasm32-wasip1 target");
 }
+
+#[test]
+fn namesakes_that_share_a_target_folder_never_get_each_others_code() {
+    let world = World::new();
+    for side in ["a", "b"] {
+        let code = format!("fn main() {{ print!({side:?}) }} #[test] fn only_in_{side}() {{}}");
+        plain_crate(&world, side, "namesake", "", "main.rs", &code);
+        world.write(&format!("{side}/tests/cases.toml"), format!("[[case]]\nname = \"own\"\nexpect.stdout = {side:?}"));
+    }
+    for side in ["a", "b", "a"] {
+        world.run(&["test", side]).succeeds().prints(&format!("only_in_{side} ... ok"));
+        assert_eq!(world.run(&["run", side]).succeeds().stdout, side);
+    }
+}
+
+#[test]
+fn build_replaces_only_an_earlier_build() {
+    let world = World::new();
+    let folders = "[permissions]\nfilesystem = true\nfilesystem_read_paths = [\"data\"]\n";
+    world.plugin("p", "cat", "1.0.0", &crate::support::CAT, folders);
+    ["p/README.md", "p/data/old", "mine/README.md"].iter().for_each(|file| world.write(file, file));
+    world.run(&["build", "p", "--out-dir", "mine"]).exits(1).says("README.md is there already");
+    assert_eq!(
+        (world.read("mine/README.md").as_str(), world.path("mine").read_dir().unwrap().count()),
+        ("mine/README.md", 1)
+    );
+
+    world.run(&["build", "p", "--out-dir", "out"]).succeeds();
+    fs::rename(world.path("p/data/old"), world.path("p/data/new")).unwrap();
+    world.run(&["build", "p", "--out-dir", "out"]).succeeds();
+    assert!(world.path("out/data/new").exists() && !world.path("out/data/old").exists());
+
+    world.plugin("p", "cat", "1.0.0", &crate::support::CAT, &format!("{folders}filesystem_write_paths = [\"data\"]"));
+    world.run(&["publish", "p"]).exits(3).says("both a read folder");
+}

@@ -88,7 +88,8 @@ fn the_quota_counts_earlier_calls_and_deletions() {
     let write = |path| {
         world.call("probe", "write", json!({ "path": path, "text": "x", "n": 700_000 }), &[])["error"]["kind"].clone()
     };
-    assert_eq!([write("out/a"), write("out/a"), write("out/b")], [json!(null), json!(null), json!("too_large")]);
+    assert_eq!([write("out/a"), write("out/a"), write("out/b")], [json!(null), json!("too_large"), json!("too_large")]);
+    assert_eq!((world.read("probe/out/a").len(), world.path("probe/out").read_dir().unwrap().count()), (700_000, 1));
     world.call("probe", "files", json!({ "key": "remove", "path": "out/a" }), &[]);
     assert_eq!(write("out/b"), json!(null));
     world

@@ -143,3 +143,11 @@ fn messages_are_printed_capped_and_posted_to_the_webhook() {
         json!({ "kind": "unavailable", "message": "the operator's webhook answered 500 Internal Server Error" })
     );
 }
+
+#[test]
+fn a_float_passes_through_unchanged() {
+    let world = World::new();
+    world.probe("");
+    world.call("probe", "set", json!({ "key": "k", "value": 0.9999999999999999 }), &[]);
+    assert_eq!(world.call("probe", "get", json!({ "key": "k" }), &[]), json!({ "ok": 0.9999999999999999 }));
+}

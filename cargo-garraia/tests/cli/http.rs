@@ -238,3 +238,16 @@ fn https_works_and_checks_the_certificate() {
         .prints("private");
     assert_eq!(server.requests()[0].headers["authorization"], "Bearer header-value-1");
 }
+
+#[test]
+fn plain_http_needs_no_root_certificates() {
+    let (world, server) = (world(""), Server::start(|_| reply(200, &[], "plain")));
+    let none = world.path("user").display().to_string();
+    fetch(
+        &world,
+        json!({ "url": server.url("/") }),
+        &[&server],
+        &[("SSL_CERT_FILE", &format!("{none}/none")), ("SSL_CERT_DIR", &none)],
+    )
+    .prints("plain");
+}

@@ -2,10 +2,12 @@
 
 use crate::sandbox::Guest;
 use crate::text::printable_line;
-use crate::{ErrorKind, HostError, Level, Log};
+use crate::{HostError, Level, Log};
 
 /// Past this, an entry is not even parsed.
 const MAX_ENTRY_BYTES: usize = 4 << 20;
+/// Counted for each value of an entry, since small values take far more room as a tree than as text.
+const VALUE_BYTES: usize = 8;
 
 #[derive(Default)]
 pub struct Logs {
@@ -21,9 +23,10 @@ pub fn write(guest: &mut Guest, request: &[u8]) -> Result<(), HostError> {
     }
     let limit = guest.grants.manifest().limits.max_log_bytes;
     let room = (limit.get() as usize).saturating_sub(guest.logs.bytes);
-    match super::parse::<Log>(request, MAX_ENTRY_BYTES) {
-        Ok(entry) if request.len() <= room => {
-            guest.logs.bytes += request.len();
+    let cost = request.len() + if request.len() <= room { VALUE_BYTES * super::count_values(request) } else { 0 };
+    match super::parse_kept::<Log>(request, MAX_ENTRY_BYTES) {
+        Ok(entry) if cost <= room => {
+            guest.logs.bytes += cost;
             record(guest, entry);
             return Ok(());
         }
@@ -31,7 +34,7 @@ pub fn write(guest: &mut Guest, request: &[u8]) -> Result<(), HostError> {
             entry.message.truncate(entry.message.floor_char_boundary(room));
             record(guest, Log { fields: None, ..entry });
         }
-        Err(error) if error.kind == ErrorKind::TooLarge => {}
+        Err(_) if request.len() > MAX_ENTRY_BYTES => {}
         Err(error) => return Err(error),
     }
     guest.logs.cut = true;

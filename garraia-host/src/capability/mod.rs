@@ -17,6 +17,7 @@ use crate::sandbox::memory::{self, GuestMemory};
 use crate::{ErrorKind, HostError, text};
 
 const TAKE_REPLY: &str = "take_reply";
+const MAX_KEPT_VALUES: usize = 1000;
 
 #[derive(Clone, Copy)]
 enum Function {
@@ -94,6 +95,26 @@ fn hand_over(mut memory: GuestMemory, guest: &mut Guest, reply: u32, capacity: u
         guest.held_reply.clear();
     }
     Ok(length)
+}
+
+/// About how many values a JSON text has. Each costs a hundred bytes or more once it is a tree.
+fn count_values(json: &[u8]) -> usize {
+    let (mut in_text, mut escaped) = (false, false);
+    let starts_value = |byte: &&u8| {
+        in_text ^= **byte == b'"' && !escaped;
+        escaped = **byte == b'\\' && !escaped;
+        !in_text && b"[{,".contains(byte)
+    };
+    json.iter().filter(starts_value).count()
+}
+
+/// As [`parse`], for a request that the host keeps as a tree until the call ends.
+fn parse_kept<'a, T: Deserialize<'a>>(request: &'a [u8], limit: usize) -> Result<T, HostError> {
+    if (MAX_KEPT_VALUES..=limit).contains(&request.len()) && count_values(request) > MAX_KEPT_VALUES {
+        return Err(ErrorKind::TooLarge
+            .because(format_args!("the request has more than {MAX_KEPT_VALUES} values: send large data as text")));
+    }
+    parse(request, limit)
 }
 
 /// Parses a request of at most `limit` bytes, which bounds what the host allocates for it.

@@ -68,11 +68,7 @@ impl Secrets {
         }
         let spellings = self.spellings.get_or_init(|| {
             let all = self.declared.iter().filter_map(|(_, _, value)| value.as_deref()).flat_map(spellings);
-            AhoCorasick::builder()
-                .match_kind(MatchKind::LeftmostLongest)
-                .ascii_case_insensitive(true)
-                .build(all)
-                .expect("a few short patterns fit")
+            AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(all).expect("a few short patterns fit")
         });
         if !spellings.is_match(&bytes) {
             return bytes;
@@ -93,9 +89,20 @@ impl Secrets {
 }
 
 /// As it is, and as an echo of the URL or in JSON would have it.
-fn spellings(value: &str) -> [String; 5] {
+fn spellings(value: &str) -> [String; 6] {
     let in_query: String = form_urlencoded::byte_serialize(value.as_bytes()).collect();
     let quoted = serde_json::Value::from(value).to_string();
     let in_json = &quoted[1..quoted.len() - 1];
-    [value.into(), in_query.replace('+', "%20"), in_query, in_json.into(), in_json.replace('/', "\\/")]
+    let lower_hex = in_query.split('%').enumerate().map(|(index, part)| match part.split_at_checked(2) {
+        Some((hex, rest)) if index > 0 => format!("%{}{rest}", hex.to_lowercase()),
+        _ => part.into(),
+    });
+    [
+        value.into(),
+        lower_hex.collect(),
+        in_query.replace('+', "%20"),
+        in_query,
+        in_json.into(),
+        in_json.replace('/', "\\/"),
+    ]
 }

@@ -14,7 +14,7 @@ use wasmtime::{Config, Enabled, Engine, Linker, Module, PoolingAllocationConfig,
 use crate::sandbox::{Guest, MAX_TABLE_ELEMENTS, MAX_TABLES};
 use crate::{Bundle, Environment, LoadError, Plugin};
 use cache::Cache;
-use ticker::Ticker;
+use ticker::{Ticker, Ticking};
 
 /// Without a pool, each call maps memory of its own from an address space that is known to be small.
 const UNPOOLED_CONCURRENCY: u32 = 8;
@@ -88,12 +88,9 @@ impl Host {
         self.0.metered
     }
 
-    pub(crate) fn keep_ticking(&self) {
-        self.0.ticker.keep_going();
-    }
-
-    pub(crate) async fn slot(&self) -> SemaphorePermit<'_> {
-        self.0.slots.acquire().await.expect("the semaphore is never closed")
+    /// A place in the pool, and a running clock, for as long as the result is kept.
+    pub(crate) async fn slot(&self) -> (SemaphorePermit<'_>, Ticking<'_>) {
+        (self.0.slots.acquire().await.expect("the semaphore is never closed"), self.0.ticker.for_call())
     }
 }
 

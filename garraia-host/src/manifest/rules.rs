@@ -3,7 +3,7 @@
 use super::{Access, Manifest};
 use crate::text::{Source, SourceError};
 
-/// Each is opened twice for a call that uses files.
+/// Each is opened under three names for a call that uses files.
 const MAX_FOLDERS: usize = 32;
 
 pub fn check(manifest: &Manifest, source: &Source) -> Result<(), SourceError> {

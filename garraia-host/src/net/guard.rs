@@ -93,8 +93,9 @@ impl AddressGuard {
             clients.clear();
         }
         // A proxy would resolve the name itself, past this gate.
-        let client =
-            super::client_builder().no_proxy().pool_max_idle_per_host(16).dns_resolver(rule.clone()).build()?;
+        let builder = || super::client_builder().no_proxy().pool_max_idle_per_host(16).dns_resolver(rule.clone());
+        // A machine with no root certificates can still use plain HTTP.
+        let client = builder().build().or_else(|_| builder().tls_certs_only([]).build())?;
         clients.insert(rule, client.clone());
         Ok(client)
     }

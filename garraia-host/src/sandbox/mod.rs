@@ -116,7 +116,6 @@ impl Sandbox {
                 on_tick(store).map(|()| UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now())))
             }),
         }
-        plugin.host.keep_ticking();
         Self { store, started }
     }
 
@@ -134,6 +133,8 @@ impl Sandbox {
         let metered = self.store.data().grants.plugin.host.is_metered();
         let fuel = metered.then(|| u64::MAX - self.store.get_fuel().unwrap_or(0));
         let guest = self.store.into_data();
+        let error =
+            if guest.files.as_ref().is_some_and(|files| files.expired) { Some(Stop::Timeout.into()) } else { error };
         let mut report = Report {
             stdout: guest.stdio.stdout,
             stderr: guest.stdio.stderr,
@@ -160,6 +161,6 @@ fn on_tick(#[allow(unused_mut)] mut store: StoreContextMut<Guest>) -> wasmtime::
         profiler.sample(&store, std::time::Duration::ZERO);
         store.data_mut().profiler = Some(profiler);
     }
-    store.data().grants.plugin.host.keep_ticking();
+
     Ok(store.data().check_deadline()?)
 }

@@ -19,11 +19,15 @@ const MAX_OPEN_FILES: usize = 128;
 /// The most that `wasmtime-wasi` copies out of the guest in one call; Wasmtime's own default.
 const COPY_BUDGET: usize = 128 << 20;
 const FIRST_MOUNT: i32 = 3;
+/// `mnt0`, `data` and `/data`.
+const NAMES_OF_A_FOLDER: usize = 3;
 
 pub struct Files {
     pub wasi: WasiP1Ctx,
     pub open: BTreeSet<i32>,
     pub meter: Option<Meter>,
+    /// Set when a file call came after the deadline.
+    pub expired: bool,
     /// Why the folders could not be mounted. The guest is stopped when it looks for them.
     fault: Option<String>,
     /// Keeps an upgrade from deleting the read folders that this call has mounted.
@@ -38,7 +42,7 @@ impl Files {
         let _still = grants.manifest().permissions.filesystem.then(|| mounts::hold_still(grants));
         let _in_use = mounts::mark_in_use(grants);
         let fault = mount(&mut builder, grants).err().map(|error| format!("{error:#}"));
-        Self { wasi: builder.build_p1(), open: BTreeSet::new(), meter: None, fault, _in_use }
+        Self { wasi: builder.build_p1(), open: BTreeSet::new(), meter: None, expired: false, fault, _in_use }
     }
 }
 
@@ -49,14 +53,27 @@ fn mount(builder: &mut WasiCtxBuilder, grants: &Grants) -> Result<()> {
         let path = mounts::open(grants, folder, access)?;
         let permissions = if access == Access::Write { FsPerms::ReadWrite } else { FsPerms::ReadOnly };
         builder.preopened_dir(&path, format!("mnt{index}"), permissions)?;
-        named.push((path, folder.to_string(), permissions));
+        named.push((path, folder, permissions));
     }
-    named.into_iter().try_for_each(|(path, name, permissions)| builder.preopened_dir(path, name, permissions).map(drop))
+    // Go's runtime finds a folder only under an absolute name.
+    for start in ["", "/"] {
+        for (path, folder, permissions) in &named {
+            builder.preopened_dir(path, format!("{start}{folder}"), *permissions)?;
+        }
+    }
+    Ok(())
 }
 
 impl Guest {
     pub fn files(&mut self) -> &mut Files {
-        self.files.get_or_insert_with(|| Box::new(Files::new(&self.grants)))
+        let is_late = self.check_deadline().is_err();
+        let files = self.files.get_or_insert_with(|| Box::new(Files::new(&self.grants)));
+        // Code without a loop meets no tick, and the calls that `wasmtime-wasi` links cannot be made to trap
+        // from here. So the files are taken away, and whatever it still asks for fails at once.
+        if is_late && !files.expired {
+            (files.wasi, files.expired) = (WasiCtxBuilder::new().build_p1(), true);
+        }
+        files
     }
 
     pub fn wasi(&mut self) -> Result<&mut WasiP1Ctx> {
@@ -85,9 +102,11 @@ impl Guest {
         let folders = permissions.folders();
         let mount = usize::try_from(directory.saturating_sub(FIRST_MOUNT))
             .ok()
-            .and_then(|index| folders.iter().chain(&folders).nth(index));
+            .and_then(|index| folders.iter().cycle().take(NAMES_OF_A_FOLDER * folders.len()).nth(index));
         if let Some((&folder, Access::Read)) = mount {
-            let attempt = format!("writing in \"{folder}\" was denied: it is a read folder");
+            let attempt = format!(
+                "writing in \"{folder}\" was denied: it is a read folder, and a write folder's files are never packaged"
+            );
             self.deny(mounts::denial(permissions, attempt, Some(folder.clone()), Access::Write));
         }
     }

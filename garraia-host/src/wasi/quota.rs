@@ -3,8 +3,9 @@
 //! The folders are measured when a call first writes, and growth is counted from there. Deletions
 //! are not counted: they are found by measuring again when the count reaches the limit.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use wasmtime::Result;
@@ -18,11 +19,14 @@ use crate::sandbox::{Guest, Stop};
 /// What a name costs, so that empty files cannot be made without end.
 const ENTRY_BYTES: u64 = 4096;
 
-/// The bytes in use, shared by the calls that are writing at the moment.
+/// How long a measurement serves later calls, which then need not walk the folders.
+const FRESH: Duration = Duration::from_secs(1);
+
+/// The bytes in use, shared by the calls that write at about the same time.
 pub type Meter = Arc<AtomicU64>;
 
 #[derive(Default)]
-pub struct DiskUsage(Mutex<Weak<AtomicU64>>);
+pub struct DiskUsage(Mutex<Option<(Instant, Meter)>>);
 
 pub enum Growth {
     Entry,
@@ -85,11 +89,10 @@ impl Guest {
             return Ok(meter.clone());
         }
         let mut shared = self.grants.disk.0.lock();
-        let meter = match shared.upgrade() {
-            Some(meter) => meter,
-            None => Arc::new(self.measure()?.into()),
+        let meter = match &*shared {
+            Some((measured, meter)) if measured.elapsed() < FRESH || Arc::strong_count(meter) > 1 => meter.clone(),
+            _ => shared.insert((Instant::now(), Arc::new(self.measure()?.into()))).1.clone(),
         };
-        *shared = Arc::downgrade(&meter);
         drop(shared);
         Ok(self.files().meter.insert(meter).clone())
     }

@@ -79,7 +79,7 @@ fn wild_pointers_and_bad_json_are_invalid_or_a_trap() {
         let start = "(drop (call $function (i32.const 100) (i32.const 2) (i32.const 131000) (i32.const -1)))";
         assert_eq!(run(module(&import(name), "", start), "").outcome, Outcome::Trap);
         let plugin = relay(name, "");
-        for request in [&b""[..], b"{", b"\xff", b"{}", b"null", "[".repeat(10_000).as_bytes()] {
+        for request in [&b""[..], b"{", b"\xff", b"{}", b"null", "[".repeat(500).as_bytes()] {
             assert_eq!(ask(&plugin, request)["error"]["kind"], "invalid", "{name}");
         }
     }
@@ -208,4 +208,18 @@ proptest! {
         prop_assert_eq!(report.outcome, Outcome::Ok);
         prop_assert!(serde_json::from_slice::<garraia::wire::Reply<serde::de::IgnoredAny>>(&report.stdout).is_ok());
     }
+}
+
+#[test]
+fn what_the_host_keeps_has_few_values_but_any_text() {
+    let log = relay("log", "");
+    let kind = |data: Value| {
+        ask(&log, json!({ "level": 2, "message": "", "fields": { "data": data } }).to_string())["error"]["kind"].clone()
+    };
+    assert_eq!(
+        [kind(json!(vec![0; 990])), kind(json!("\\\",[{".repeat(2000))), kind(json!(vec![0; 1001]))],
+        [Value::Null, Value::Null, json!("too_large")]
+    );
+    let message = json!({ "target": "a", "content": "", "metadata": vec![[0]; 501] }).to_string();
+    assert_eq!(ask(&relay("send_message", ""), message)["error"]["kind"], "too_large");
 }

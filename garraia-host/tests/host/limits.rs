@@ -111,9 +111,9 @@ fn a_call_finds_nothing_that_the_last_one_left() {
         (loop $scan
             (if (i32.load offset=2048 (local.get $at)) (then (call $exit (i32.const 5))))
             (br_if $scan (i32.lt_u (local.tee $at (i32.add (local.get $at) (i32.const 4096))) (i32.const 13238272))))
-        (if (i32.eqz (call $fd_tell (i32.const 5) (i32.const 16))) (then (call $exit (i32.const 6))))
+        (if (i32.eqz (call $fd_tell (i32.const 6) (i32.const 16))) (then (call $exit (i32.const 6))))
         (drop (call $path_open (i32.const 3) (i32.const 0) (i32.const 70000) (i32.const 1) (i32.const 1) (i64.const 66) (i64.const 0) (i32.const 0) (i32.const 16)))
-        (if (call $fd_tell (i32.const 5) (i32.const 16)) (then (call $exit (i32.const 7))))
+        (if (call $fd_tell (i32.const 6) (i32.const 16)) (then (call $exit (i32.const 7))))
         (global.set $seen (i32.const 1))
         (table.set (i32.const 0) (ref.func $say))
         (drop (table.grow (ref.func $say) (i32.const 5)))
@@ -160,4 +160,40 @@ fn calls_work_inside_a_runtime_and_a_dropped_one_frees_its_slot() {
         (0..200).for_each(|_| assert_eq!(sleeping.call(Call::default()).outcome, Outcome::Ok));
     });
     assert_eq!(pollster::block_on(sleeping.call_async(Call::default())).outcome, Outcome::Ok);
+}
+
+#[test]
+fn a_file_past_its_size_limit_is_refused_unread() {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, limit, plugin) in [("plugin.toml", "1 MiB", ""), ("large.wasm", "256 MiB", "large.wasm")] {
+        std::fs::File::create(folder.path().join(name))
+            .unwrap()
+            .set_len(if plugin.is_empty() { 1 << 20 } else { 256 << 20 } + 1)
+            .unwrap();
+        let error = crate::HOST.load(folder.path().join(plugin)).err().unwrap().to_string();
+        assert!(error.contains(&format!("larger than the limit of {limit}")), "{error}");
+    }
+}
+
+#[test]
+fn a_call_that_is_left_unpolled_for_a_while_is_still_stopped() {
+    let plugin = bundle(spinner(), "[limits]\ntimeout_secs = 2", ".".as_ref());
+    let plugin = Host::new().unwrap().load_bundle(&plugin, Environment::default()).unwrap();
+    let mut call = std::pin::pin!(plugin.call_async(Call::default()));
+    assert!(call.as_mut().poll(&mut std::task::Context::from_waker(std::task::Waker::noop())).is_pending());
+    std::thread::sleep(Duration::from_millis(1500));
+    assert_eq!(pollster::block_on(call).outcome, Outcome::Timeout);
+}
+
+#[test]
+fn file_calls_with_no_loop_between_them_meet_the_deadline() {
+    let root = tempfile::tempdir().unwrap();
+    std::fs::create_dir(root.path().join("data")).unwrap();
+    (0..5000).for_each(|name| std::fs::write(root.path().join(format!("data/{name}")), "").unwrap());
+    let list =
+        "(drop (call $fd_readdir (i32.const 3) (i32.const 100) (i32.const 100000) (i64.const 0) (i32.const 16)))";
+    let wasm = module(&wasi("fd_readdir", "i32 i32 i32 i64 i32"), "", &list.repeat(3000));
+    let manifest = format!("{ONE_SECOND}\n[permissions]\nfilesystem = true\nfilesystem_read_paths = [\"data\"]");
+    let plugin = crate::HOST.load_bundle(&bundle(wasm, &manifest, root.path()), Environment::default()).unwrap();
+    assert_eq!(plugin.call(Call::default()).outcome, Outcome::Timeout);
 }

@@ -158,3 +158,20 @@ fn a_declared_folder_that_is_a_link_is_never_mounted() {
         HOST.load_bundle(&bundle(wasm, FOLDERS, root.path()), Environment::default()).unwrap().call(Call::default());
     assert_eq!((report.outcome, outside.path().read_dir().unwrap().count()), (Outcome::Trap, 0));
 }
+
+#[test]
+fn a_folder_has_a_number_a_name_and_an_absolute_name() {
+    let root = tempfile::tempdir().unwrap();
+    fs::create_dir(root.path().join("data")).unwrap();
+    let imports = wasi("fd_prestat_get", "i32 i32") + &wasi("fd_prestat_dir_name", "i32 i32 i32");
+    let start = "(local $fd i32) (local.set $fd (i32.const 3))
+        (loop $next
+            (if (call $fd_prestat_get (local.get $fd) (i32.const 16)) (then (return)))
+            (memory.fill (i32.const 100) (i32.const 32) (i32.const 6))
+            (drop (call $fd_prestat_dir_name (local.get $fd) (i32.const 100) (i32.load (i32.const 20))))
+            (call $say (i32.const 100) (i32.const 6))
+            (local.set $fd (i32.add (local.get $fd) (i32.const 1)))
+            (br $next))";
+    let plugin = HOST.load_bundle(&bundle(module(&imports, "", start), FOLDERS, root.path()), Environment::default());
+    assert_eq!(plugin.unwrap().call(Call::default()).stdout, b"mnt0  mnt1  data  out   /data /out  ");
+}

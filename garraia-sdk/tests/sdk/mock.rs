@@ -94,3 +94,15 @@ fn the_question_mark_takes_any_error() {
     assert_eq!(pass_on(Box::<dyn std::error::Error>::from("boxed")), "boxed");
     assert_eq!(pass_on(std::io::Error::other("io")), "io");
 }
+
+#[test]
+fn a_float_comes_back_exactly_and_nan_never_deletes_it() {
+    let _host = MockHost::new();
+    for number in (1..1000).map(|whole| f64::from(whole) / 7.0) {
+        state::set("key", &number).unwrap();
+        assert_eq!(state::get("key"), Ok(Some(number)));
+    }
+    assert_eq!(state::set("key", &f64::NAN).unwrap_err().kind, ErrorKind::Invalid);
+    assert_eq!(state::update("key", |_| f64::INFINITY).unwrap_err().kind, ErrorKind::Invalid);
+    assert_eq!(state::get("key"), Ok(Some(999.0 / 7.0)));
+}

@@ -16,6 +16,7 @@ const APPLICATION_ID: i32 = 0x4761_4941;
 const FORMAT: i32 = 1;
 /// Counted for each key, so that tiny entries cannot outgrow the quota by their overhead.
 const ENTRY_BYTES: i64 = 32;
+const MAX_COMPARED_VALUES: usize = 50_000;
 /// How long the operator's commands wait for a lock.
 const PATIENCE: Duration = Duration::from_secs(10);
 
@@ -229,8 +230,9 @@ fn select(database: &Connection, plugin: &str, key: &str) -> Result<Option<Strin
     Ok(query.query_row([plugin, key], |row| row.get(0)).optional()?)
 }
 
-/// Spacing and the order of keys make no difference.
+/// Spacing and the order of keys make no difference, unless a value is too large to hold as a tree.
 fn is_same_json(a: &str, b: &str) -> bool {
-    let parse = |json| serde_json::from_str::<Value>(json).ok();
+    let is_small = |json: &&str| crate::capability::count_values(json.as_bytes()) <= MAX_COMPARED_VALUES;
+    let parse = |json| serde_json::from_str::<Value>(Some(json).filter(is_small)?).ok();
     a == b || parse(a).is_some_and(|a| Some(a) == parse(b))
 }

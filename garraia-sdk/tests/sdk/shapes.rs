@@ -1,7 +1,8 @@
-#![deny(warnings)]
+//! Shapes that the macros must accept. Compiling is the test.
+#![allow(dead_code, clippy::ptr_arg, reason = "the generated `main` is never called")]
 
 #[garraia::plugin]
-mod shapes {
+mod tools {
     use std::borrow::Cow;
     use std::cell::Cell;
 
