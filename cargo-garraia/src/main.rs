@@ -1,6 +1,7 @@
 //! `cargo garraia`: create, build, test, publish and serve GarraIA plugins.
 
 mod cases;
+#[allow(rustdoc::bare_urls, rustdoc::broken_intra_doc_links, rustdoc::invalid_html_tags)] // Its docs are `--help`.
 mod commands;
 mod exit;
 mod home;

@@ -51,7 +51,7 @@ pub fn line(text: impl Display) -> Result<()> {
     write_result(io::stdout(), format!("{}\n", printable(&text.to_string())).as_bytes())
 }
 
-/// As [`line`], for text whose foreign parts are already escaped.
+/// As [`line()`], for text whose foreign parts are already escaped.
 pub fn styled_line(text: impl Display) -> Result<()> {
     write_result(anstream::stdout(), format!("{text}\n").as_bytes())
 }
