@@ -198,3 +198,10 @@ fn build_replaces_only_an_earlier_build() {
     world.plugin("p", "cat", "1.0.0", &crate::support::CAT, &format!("{folders}filesystem_write_paths = [\"data\"]"));
     world.run(&["publish", "p"]).exits(3).says("both a read folder");
 }
+
+#[test]
+fn a_builders_path_that_stays_in_the_module_is_pointed_out() {
+    let world = World::new();
+    plain_crate(&world, "p", "holds-a-path", "", "main.rs", r#"fn main() { print!(env!("CARGO_MANIFEST_DIR")) }"#);
+    world.run(&["build", "p"]).succeeds().says("the module holds this machine's path");
+}

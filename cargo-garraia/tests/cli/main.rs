@@ -5,6 +5,7 @@ mod docs;
 mod files;
 mod host_functions;
 mod http;
+mod limits;
 mod running;
 mod snapshots;
 #[path = "../support/mod.rs"]

@@ -151,3 +151,26 @@ fn it_runs_in_2_gb_of_address_space_and_without_a_writable_home() {
         50 << 20
     );
 }
+
+#[test]
+fn a_recursive_input_type_is_pointed_out() {
+    let world = World::new();
+    let tools = json!({ "abi": 1, "tools": [{ "name": "walk", "input_schema": { "properties": { "next": { "$ref": "#" } } } }] });
+    let module = format!("(module (func (export \"_start\")) (@custom \"garraia\" {:?}))", tools.to_string());
+    world.plugin("p", "tree", "1.0.0", &wat::parse_str(module).unwrap(), "");
+    world.run(&["build", "p", "--out-dir", "out"]).succeeds().says("`walk` is a recursive type");
+}
+
+#[test]
+fn mcp_takes_either_line_end_writes_lf_and_passes_numbers_on_as_written() {
+    let world = World::new();
+    world.write("cat.wasm", &*CAT);
+    let requests = concat!(
+        r#"{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-03-26"}}"#,
+        "\r\n",
+        r#"{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"cat","arguments":{"n":123456789012345678901234567890}}}"#,
+        "\r\n"
+    );
+    let ran = Ran::with_stdin(&mut world.command(&["mcp", "cat.wasm"]), requests.as_bytes());
+    ran.succeeds().prints(":123456789012345678901234567890}").never_shows("\r");
+}
