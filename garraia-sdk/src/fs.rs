@@ -84,7 +84,8 @@ pub fn read_start(path: &str, max_bytes: u64) -> Result<FileStart, HostError> {
 pub fn locate(path: &str) -> PathBuf {
     match folder_of(path) {
         Some((index, folder, rest)) if !Path::new(folder).is_dir() => Path::new(&format!("mnt{index}")).join(rest),
-        _ => path.into(),
+        // The C library would take what follows `data//` for an absolute path.
+        _ => Path::new(path).components().collect(),
     }
 }
 
