@@ -13,7 +13,7 @@
 
 use std::cell::Cell;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use crate::host;
 #[cfg(not(target_family = "wasm"))]
@@ -84,8 +84,8 @@ pub fn read_start(path: &str, max_bytes: u64) -> Result<FileStart, HostError> {
 pub fn locate(path: &str) -> PathBuf {
     match folder_of(path) {
         Some((index, folder, rest)) if !Path::new(folder).is_dir() => Path::new(&format!("mnt{index}")).join(rest),
-        // The C library would take what follows `data//` for an absolute path.
-        _ => Path::new(path).components().collect(),
+        // The C library finds no folder behind `./`, and takes what follows `data//` for an absolute path.
+        _ => Path::new(path).components().filter(|part| *part != Component::CurDir).collect(),
     }
 }
 
