@@ -7,8 +7,9 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use axum::Router;
-use axum::http::StatusCode;
+use axum::http::{Request, StatusCode};
 use axum::response::IntoResponse;
+use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -19,6 +20,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::access::Access;
+use super::bodies::Bodies;
 use super::reply::ApiError;
 use crate::ui;
 
@@ -34,10 +36,11 @@ pub async fn serve(
     listener: std::net::TcpListener,
     router: Router,
     access: Access,
+    bodies: Bodies,
     stop: impl Future<Output = i32>,
 ) -> Result<()> {
     listener.set_nonblocking(true)?;
-    let (listener, access, mut stop) = (TcpListener::from_std(listener)?, Arc::new(access), pin!(stop));
+    let (listener, gates, mut stop) = (TcpListener::from_std(listener)?, Arc::new((access, bodies)), pin!(stop));
     let (connections, closing) = (TaskTracker::new(), CancellationToken::new());
     loop {
         let accepted = tokio::select! {
@@ -50,7 +53,7 @@ pub async fn serve(
                 tokio::spawn(close(stream, Some((StatusCode::TOO_MANY_REQUESTS, message))));
             }
             Ok((stream, _)) => {
-                _ = connections.spawn(converse(stream, router.clone(), access.clone(), closing.child_token()))
+                _ = connections.spawn(converse(stream, router.clone(), gates.clone(), closing.child_token()))
             }
             // Out of files, most likely; some will be closed in a moment.
             Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
@@ -67,15 +70,21 @@ pub async fn serve(
     }
 }
 
-async fn converse(mut stream: TcpStream, router: Router, access: Arc<Access>, closing: CancellationToken) {
+async fn converse(mut stream: TcpStream, router: Router, gates: Arc<(Access, Bodies)>, closing: CancellationToken) {
     let _ = stream.set_nodelay(true);
     // Ends a connection whose client has stopped reading.
     #[cfg(target_os = "linux")]
     let _ = rustix::net::sockopt::set_tcp_user_timeout(&stream, 30_000);
-    let (router, access) = (&TowerToHyperService::new(router), &*access);
-    let service = service_fn(|request| async move {
-        match access.admit(request).await {
-            Ok(request) => router.call(request).await,
+    let (router, (access, bodies)) = (&TowerToHyperService::new(router), &*gates);
+    let service = service_fn(|request: Request<Incoming>| async move {
+        let admitted = async {
+            let mut room = bodies.reserve(request.body())?;
+            let request = access.admit(request).await?;
+            room.shrink_to(request.body());
+            Ok::<_, ApiError>((request, room))
+        };
+        match admitted.await {
+            Ok((request, _room)) => router.call(request).await,
             Err(refusal) => Ok::<_, Infallible>(refusal.into_response()),
         }
     });

@@ -1,6 +1,7 @@
 //! `cargo garraia serve`: the REST API, MCP over HTTP, metrics and the page.
 
 mod access;
+mod bodies;
 mod calls;
 mod connections;
 mod invoke;
@@ -129,7 +130,7 @@ pub async fn serve(
     }
     ui::status("Listening", format_args!("on {}", access.login_link()));
     ui::status("Token", format_args!("for the API: {}", access.token_source));
-    connections::serve(listener, router, access, stop).await
+    connections::serve(listener, router, access, bodies::Bodies::new(max_body), stop).await
 }
 
 /// Whether the server is up. It needs no token.

@@ -138,3 +138,32 @@ fn a_command_that_holds_the_store_does_not_stop_the_server() {
     lock.unlock().unwrap();
     waiting.into_iter().enumerate().for_each(|(n, mut call)| assert_eq!(call.reply().output(), n));
 }
+
+#[test]
+fn bodies_in_progress_share_a_limit_that_small_ones_pass() {
+    let world = World::new();
+    install_cat(&world, "cat", "");
+    let server = Served::start(&world, &["--max-body-mb", "1"]);
+    // The server asks for a body only once it has made room for it.
+    let announce = |framing: &str| {
+        let mut upload = server.open(&head(INVOKE, &format!("expect: 100-continue\r\n{framing}")));
+        (upload.reply(), upload)
+    };
+    let mut held: Vec<_> = (0..15).map(|_| announce("content-length: 1048576")).collect();
+    held.push(announce("transfer-encoding: chunked"));
+    assert!(held.iter().all(|(reply, _)| reply.status == 100));
+    announce("content-length: 65536").0.refuses(429, "16 MiB for bodies");
+    assert_eq!(server.invoke("cat", "cat", json!(1)).output(), 1);
+
+    let (_, chunked) = held.pop().unwrap();
+    assert_eq!(chunked.send("2\r\n{}\r\n0\r\n\r\n").reply().output(), json!({}));
+    assert_eq!(announce("content-length: 1048576").0.status, 100);
+}
+
+#[test]
+fn large_headers_get_431() {
+    let world = World::new();
+    let server = Served::start(&world, &[]);
+    let status = |bytes| server.ask_with("GET /healthz", &[HOST, &format!("a: {}", "x".repeat(bytes))]).status;
+    assert_eq!([status(65_400), status(64 << 10)], [200, 431]);
+}
