@@ -46,6 +46,8 @@ pub enum ModuleError {
     Component,
     #[error("the module is cut short or damaged ({0}): copy it again, or {REBUILD}")]
     Damaged(String),
+    #[error("the tools' docs and schemas take more than 4 MiB: shorten them, or split the plugin")]
+    LargeDescription,
     #[error(
         "the module has no `_start`, so it is a library and not a command: give it a `fn main` and build it with `cargo garraia build`"
     )]
@@ -132,7 +134,7 @@ fn read_description(json: &[u8]) -> Result<Description, ModuleError> {
     }
     let damaged = |problem: &dyn std::fmt::Display| ModuleError::Damaged(format!("in its list of tools: {problem}"));
     if json.len() > MAX_DESCRIPTION_BYTES {
-        return Err(damaged(&"it is larger than 4 MiB"));
+        return Err(ModuleError::LargeDescription);
     }
     // The rest may have another shape in another version.
     let Version { abi } = serde_json::from_slice(json).map_err(|error| damaged(&error))?;

@@ -39,6 +39,7 @@ fn no_path_or_link_leads_out() {
     let mut paths = vec![
         "private/b.txt",
         "plugin.toml",
+        "C:/data/a.txt",
         "data/../private/b.txt",
         "mnt1/../private/b.txt",
         "../probe/private/b.txt",
@@ -96,4 +97,18 @@ fn the_quota_counts_earlier_calls_and_deletions() {
         .run(&["run", "probe", "-t", "files", "-i", r#"{"key":"grow","path":"out/c","n":5000000000}"#])
         .exits(1)
         .says("`max_disk_mb = 1`");
+}
+
+#[test]
+fn a_listing_has_each_name_once_even_while_they_are_deleted() {
+    let world = world();
+    let names: Vec<_> = (0..1000).map(|number| format!("{number:04}{}", "é".repeat(number % 100))).collect();
+    names.iter().for_each(|name| world.write(&format!("probe/out/{name}"), ""));
+    let mut listed: Vec<String> =
+        serde_json::from_value(world.call("probe", "files", json!({ "path": "out" }), &[])).unwrap();
+    listed.sort();
+    assert!(listed == names);
+    // If the folder were read again for each few names, deleting would shift the rest past the guest's place.
+    world.call("probe", "files", json!({ "key": "empty", "path": "out" }), &[]);
+    assert_eq!(world.path("probe/out").read_dir().unwrap().count(), 0);
 }

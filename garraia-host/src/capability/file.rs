@@ -12,7 +12,7 @@ use crate::{Denial, ErrorKind, HostError};
 
 const MAX_REQUEST_BYTES: usize = 16 << 10;
 
-pub fn read(guest: &mut Guest, request: &[u8]) -> Result<FileContent, HostError> {
+pub async fn read(guest: &mut Guest, request: &[u8]) -> Result<FileContent, HostError> {
     let ReadFile { path, max_bytes } = super::parse(request, MAX_REQUEST_BYTES)?;
     let grants = guest.grants.clone();
     let manifest = grants.manifest();
@@ -31,7 +31,9 @@ pub fn read(guest: &mut Guest, request: &[u8]) -> Result<FileContent, HostError>
     };
 
     let memory = manifest.limits.max_memory_mb.mebibytes();
-    let _still = mounts::hold_still(&grants);
+    let _still = mounts::hold_still(&grants, guest.deadline)
+        .await
+        .map_err(|_| ErrorKind::Timeout.because("the plugin is being replaced"))?;
     let content = mounts::open(&grants, folder, access)
         .and_then(|folder| read_start(&folder, &rest, max_bytes.unwrap_or(DEFAULT_READ_BYTES), memory));
     content.map_err(|error| {

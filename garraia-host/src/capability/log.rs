@@ -38,9 +38,13 @@ pub fn write(guest: &mut Guest, request: &[u8]) -> Result<(), HostError> {
         Err(error) => return Err(error),
     }
     guest.logs.cut = true;
-    let message = format!(
-        "the log is cut here, at `max_log_bytes = {limit}`: raise it under [limits] in plugin.toml to see the rest"
-    );
+    let message = if request.len() > MAX_ENTRY_BYTES {
+        "the log is cut here, at an entry of more than 4 MiB: log it in parts".into()
+    } else {
+        format!(
+            "the log is cut here, at `max_log_bytes = {limit}`: raise it under [limits] in plugin.toml to see the rest"
+        )
+    };
     record(guest, Log { level: Level::Warn, message, fields: None });
     Ok(())
 }

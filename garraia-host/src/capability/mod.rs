@@ -71,7 +71,7 @@ async fn call(
             encode::<()>(&mut json, Err(ErrorKind::Invalid.because("the request is outside the plugin's memory")))
         }
         (Ok(request), Function::SendMessage) => encode(&mut json, Box::pin(message::send(guest, request)).await),
-        (Ok(request), Function::ReadFile) => encode(&mut json, file::read(guest, request)),
+        (Ok(request), Function::ReadFile) => encode(&mut json, Box::pin(file::read(guest, request)).await),
         (Ok(request), Function::HttpRequest) => encode(&mut json, Box::pin(http::request(guest, request)).await),
         (Ok(request), Function::Log) => encode(&mut json, log::write(guest, request)),
         (Ok(request), Function::GetConfig) => encode(&mut json, config::get(guest, request)),
@@ -120,9 +120,9 @@ fn parse_kept<'a, T: Deserialize<'a>>(request: &'a [u8], limit: usize) -> Result
 /// Parses a request of at most `limit` bytes, which bounds what the host allocates for it.
 fn parse<'a, T: Deserialize<'a>>(request: &'a [u8], limit: usize) -> Result<T, HostError> {
     if request.len() > limit {
-        let (size, limit) = (text::size(request.len() as u64), text::size(limit as u64));
+        let (size, limit) = (request.len(), text::size(limit as u64));
         return Err(ErrorKind::TooLarge
-            .because(format_args!("the request is {size}, and this host function takes at most {limit}")));
+            .because(format_args!("the request has {size} bytes, and this host function takes at most {limit}")));
     }
     let invalid = |error: &dyn std::fmt::Display| {
         ErrorKind::Invalid.because(format_args!("the request is malformed: {:.500}", error.to_string()))

@@ -2,9 +2,11 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
-use super::Grants;
+use super::{Grants, Stop};
 use crate::Denial;
+use crate::engine::reactor;
 use crate::manifest::{Access, Folder, Permissions};
 
 /// The folder's path, which must lead from `root` through real folders alone.
@@ -33,9 +35,17 @@ pub fn mark_in_use(grants: &Grants) -> Option<std::fs::File> {
 }
 
 /// Keep this while opening folders: an upgrade does not move them until it is dropped.
-pub fn hold_still(grants: &Grants) -> Option<std::fs::File> {
-    let lock = std::fs::File::open(grants.environment.replacement_lock.as_ref()?).ok()?;
-    lock.lock_shared().ok().map(|()| lock)
+pub async fn hold_still(grants: &Grants, deadline: Instant) -> Result<Option<std::fs::File>, Stop> {
+    let path = grants.environment.replacement_lock.as_ref().filter(|_| grants.manifest().permissions.filesystem);
+    let Some(lock) = path.and_then(|path| std::fs::File::open(path).ok()) else { return Ok(None) };
+    // Waiting in the system would hold a server's thread, and know no deadline.
+    while let Err(std::fs::TryLockError::WouldBlock) = lock.try_lock_shared() {
+        if Instant::now() >= deadline {
+            return Err(Stop::Timeout);
+        }
+        reactor::sleep_until(Instant::now() + Duration::from_millis(2)).await;
+    }
+    Ok(Some(lock))
 }
 
 /// As [`resolve`], and creates a write folder that is not there yet.

@@ -223,3 +223,61 @@ fn what_the_host_keeps_has_few_values_but_any_text() {
     let message = json!({ "target": "a", "content": "", "metadata": vec![[0]; 501] }).to_string();
     assert_eq!(ask(&relay("send_message", ""), message)["error"]["kind"], "too_large");
 }
+
+/// Sends `request` with `PAD` replaced to make it `length` bytes long, and prints the start of the reply.
+fn send_padded(name: &str, request: &str, length: usize, manifest: &str) -> garraia_host::Report {
+    let start = "(drop (memory.grow (i32.const 1100)))
+        (i32.store (i32.const 0) (i32.const 10000)) (i32.store (i32.const 4) (i32.const 70000000))
+        (drop (call $fd_read (i32.const 0) (i32.const 0) (i32.const 1) (i32.const 8)))
+        (call $say (i32.const 100) (call $function (i32.const 10000) (i32.load (i32.const 8)) (i32.const 100) (i32.const 9000)))";
+    let plugin = load(module(&import(name), "", start), &format!("[limits]\nmax_memory_mb = 128\n{manifest}"));
+    plugin.call(Call::new(request.replace("PAD", &" ".repeat(length + 3 - request.len()))))
+}
+
+#[test]
+fn each_request_is_taken_at_its_limit_and_refused_a_byte_past_it() {
+    let requests = [
+        ("http_request", r#"{"method":"POST","url":"https://a.example/","body":"PAD"}"#, 64 << 20, "denied"),
+        ("read_file", r#"{"path":"a"PAD}"#, 16 << 10, "denied"),
+        ("get_config", r#"{"key":"PAD"}"#, 1 << 20, "ok"),
+        ("send_message", r#"{"target":"a","content":"PAD"}"#, 256 << 10, "unavailable"),
+    ];
+    for (name, request, limit, within) in requests {
+        let reply = |length| serde_json::from_slice::<Value>(&send_padded(name, request, length, "").stdout).unwrap();
+        assert_eq!(reply(limit)["error"]["kind"].as_str().unwrap_or("ok"), within);
+        let error = reply(limit + 1)["error"].take();
+        assert!(error["kind"] == "too_large" && error["message"].as_str().unwrap().contains(" bytes"), "{error}");
+    }
+}
+
+#[test]
+fn a_log_entry_that_no_setting_would_fit_says_so() {
+    let logs = |length| send_padded("log", r#"{"level":0,"message":"PAD"}"#, length, "max_log_bytes = 9000000").logs;
+    assert!(logs(4 << 20)[0].message.trim().is_empty());
+    assert!(logs((4 << 20) + 1)[0].message.contains("an entry of more than 4 MiB"));
+}
+
+#[test]
+fn a_report_lists_20_denials() {
+    let start = "(local $n i32) (loop $next
+        (i32.store8 (i32.const 109) (i32.add (i32.const 97) (local.get $n)))
+        (drop (call $function (i32.const 100) (i32.const 12) (i32.const 200) (i32.const 999)))
+        (br_if $next (i32.lt_u (local.tee $n (i32.add (local.get $n) (i32.const 1))) (i32.const 21))))";
+    let request = r#"(data (i32.const 100) "{\"path\":\"a\"}")"#;
+    assert_eq!(run(module(&import("read_file"), request, start), "").denials.len(), 20);
+}
+
+#[test]
+fn a_very_large_expected_value_is_compared_as_text() {
+    for (values, reply) in [(50_000, r#"{"ok":null}"#), (50_001, "conflict")] {
+        let state = State::in_memory();
+        state.set("test", "k", &json!(vec![0; values])).unwrap();
+        let request = format!(r#"{{"key":"k","value":1,"expected":[ {}0]}}"#, "0,".repeat(values - 1));
+        let start = format!(
+            "(call $say (i32.const 100) (call $function (i32.const 2000) (i32.const {}) (i32.const 100) (i32.const 999)))",
+            request.len()
+        );
+        let set = load(module(&import("set_state"), &format!("(data (i32.const 2000) {request:?})"), &start), "");
+        assert!(String::from_utf8(with_state(&set, &state).call(Call::default()).stdout).unwrap().contains(reply));
+    }
+}

@@ -1,5 +1,6 @@
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, UNIX_EPOCH};
 
 use garraia_host::{Call, Environment, Host, HostBuilder};
 
@@ -40,7 +41,10 @@ fn a_damaged_entry_is_a_miss_and_is_mended() {
     let whole = fs::read(entry).unwrap();
     let mut flipped = whole.clone();
     flipped[whole.len() / 2] ^= 1;
-    for damaged in [flipped, whole[..100].to_vec(), Vec::new()] {
+    // Whole, but compiled by another engine.
+    let other = tempfile::tempdir().unwrap();
+    exit_code(Host::builder().metered(), other.path(), 66);
+    for damaged in [fs::read(&entries(other.path())[0]).unwrap(), flipped, whole[..100].to_vec(), Vec::new()] {
         fs::write(entry, damaged).unwrap();
         assert_eq!(exit_code(Host::builder(), cache.path(), 7), Some(7));
         assert_eq!(fs::read(entry).unwrap(), whole);
@@ -68,4 +72,20 @@ fn code_is_not_taken_from_where_others_can_write() {
     assert_eq!(exit_code(Host::builder(), cache.path(), 7), Some(66));
     fs::set_permissions(folder, fs::Permissions::from_mode(0o777)).unwrap();
     assert_eq!(exit_code(Host::builder(), cache.path(), 7), Some(7));
+}
+
+#[test]
+fn the_least_recently_read_go_past_2000_entries_or_1_gib() {
+    for (count, size) in [(1999, 0), (4, 256 << 20)] {
+        let cache = tempfile::tempdir().unwrap();
+        exit_code(Host::builder(), cache.path(), 7);
+        let old = |number: u64| cache.path().join(format!("compiled-1/{number}"));
+        for number in 0..count {
+            let file = fs::File::create(old(number)).unwrap();
+            file.set_len(size).unwrap();
+            file.set_times(fs::FileTimes::new().set_accessed(UNIX_EPOCH + Duration::from_secs(number + 1))).unwrap();
+        }
+        assert_eq!(exit_code(Host::builder(), cache.path(), 8), Some(8));
+        assert_eq!((old(0).exists(), entries(cache.path()).len() as u64), (false, count + 1));
+    }
 }

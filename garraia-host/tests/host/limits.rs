@@ -30,6 +30,7 @@ fn a_timeout_ends_a_spin_or_a_sleep_never_early_and_no_other_call() {
         assert!(report.wall >= Duration::from_millis(1500));
         for report in late.map(|thread| thread.join().unwrap()) {
             assert_eq!((report.outcome, report.exit_code), (Outcome::Timeout, None));
+            assert!(report.wall < Duration::from_secs(600), "it was stopped only on waking");
             assert!(report.wall >= Duration::from_secs(1) && report.error.unwrap().contains("`timeout_secs = 1`"));
         }
     });
@@ -196,4 +197,47 @@ fn file_calls_with_no_loop_between_them_meet_the_deadline() {
     let manifest = format!("{ONE_SECOND}\n[permissions]\nfilesystem = true\nfilesystem_read_paths = [\"data\"]");
     let plugin = crate::HOST.load_bundle(&bundle(wasm, &manifest, root.path()), Environment::default()).unwrap();
     assert_eq!(plugin.call(Call::default()).outcome, Outcome::Timeout);
+}
+
+#[test]
+fn an_upgrade_that_never_ends_holds_a_call_only_until_its_deadline() {
+    let root = tempfile::tempdir().unwrap();
+    std::fs::create_dir(root.path().join("data")).unwrap();
+    let lock = std::fs::File::create(root.path().join("lock")).unwrap();
+    let imports = wasi("fd_prestat_get", "i32 i32")
+        + &wasi("fd_filestat_get", "i32 i32")
+        + r#"(import "garraia_host" "read_file" (func $read_file (param i32 i32 i32 i32) (result i32)))"#;
+    let manifest = format!("{ONE_SECOND}\n[permissions]\nfilesystem = true\nfilesystem_read_paths = [\"data\"]");
+    let plugins = [
+        "(call $exit (call $fd_prestat_get (i32.const 3) (i32.const 200)))",
+        "(drop (call $read_file (i32.const 100) (i32.const 17) (i32.const 200) (i32.const 999)))",
+        "(call $exit (call $fd_filestat_get (i32.const 3) (i32.const 200)))",
+    ]
+    .map(|start| {
+        let wasm = module(&imports, r#"(data (i32.const 100) "{\"path\":\"data/a\"}")"#, start);
+        let mut environment = Environment::default();
+        environment.replacement_lock = Some(root.path().join("lock"));
+        crate::HOST.load_bundle(&bundle(wasm, &manifest, root.path()), environment).unwrap()
+    });
+    lock.lock().unwrap();
+    plugins.iter().for_each(|plugin| assert_eq!(plugin.call(Call::default()).outcome, Outcome::Timeout));
+    // The usual ways in leave the thread free, and go on when the upgrade ends.
+    for plugin in &plugins[..2] {
+        let mut call = std::pin::pin!(plugin.call_async(Call::default()));
+        assert!(call.as_mut().poll(&mut std::task::Context::from_waker(std::task::Waker::noop())).is_pending());
+        lock.unlock().unwrap();
+        assert_eq!(pollster::block_on(call).outcome, Outcome::Ok);
+        lock.lock().unwrap();
+    }
+}
+
+#[test]
+fn tables_are_limited_in_number_and_size() {
+    let load = |tables: &str| {
+        crate::HOST.load_bundle(&bundle(module("", tables, ""), "", ".".as_ref()), Environment::default())
+    };
+    assert_eq!(load(&"(table 500000 funcref)".repeat(4)).unwrap().call(Call::default()).outcome, Outcome::Ok);
+    for tables in ["(table 1 funcref)".repeat(5), "(table 500001 funcref)".into()] {
+        assert!(load(&tables).err().unwrap().to_string().contains("table"));
+    }
 }

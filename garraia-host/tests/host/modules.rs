@@ -35,6 +35,14 @@ fn each_unusable_module_gets_its_cause_and_fix() {
 }
 
 #[test]
+fn a_description_has_at_most_4_mib() {
+    let json = r#"{"abi":1,"tools":[{"name":"a"}]}"#;
+    let read = |length: usize| ModuleInfo::read(&described(&format!("{json}{}", " ".repeat(length - json.len()))));
+    assert!(read(4 << 20).is_ok());
+    assert!(read((4 << 20) + 1).unwrap_err().to_string().contains("more than 4 MiB: shorten"));
+}
+
+#[test]
 fn a_folder_loads_by_either_module_name() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("plugin.toml"), crate::IDENTITY).unwrap();

@@ -175,3 +175,19 @@ fn a_folder_has_a_number_a_name_and_an_absolute_name() {
     let plugin = HOST.load_bundle(&bundle(module(&imports, "", start), FOLDERS, root.path()), Environment::default());
     assert_eq!(plugin.unwrap().call(Call::default()).stdout, b"mnt0  mnt1  data  out   /data /out  ");
 }
+
+#[test]
+fn a_listing_starts_afresh_at_a_rewind_and_ends_with_its_descriptor() {
+    let imports = wasi("path_open", OPEN) + &wasi("fd_readdir", "i32 i32 i32 i64 i32") + &wasi("fd_close", "i32");
+    let list = |cookie: i64| {
+        format!("(call $fd_readdir (i32.const 4) (i32.const 200) (i32.const 999) (i64.const {cookie}) (i32.const 20))")
+    };
+    let ending = |steps: String| {
+        let start = format!("(drop {}) (drop {}) {steps}", list(0), open(1));
+        exit_code_in(tempfile::tempdir().unwrap().path(), &imports, r#"(data (i32.const 100) "f")"#, &start).unwrap()
+    };
+    let bytes = |cookie| ending(format!("(drop {}) (call $exit (i32.load (i32.const 20)))", list(cookie)));
+    // An entry is 24 bytes and its name: `.`, `..`, and `f`, which was made after the first listing.
+    assert_eq!([0, 1, 2, -1].map(bytes), [25 + 26 + 25, 26, 0, 0]);
+    assert_eq!(ending(format!("(drop (call $fd_close (i32.const 4))) (call $exit {})", list(1))), 8);
+}

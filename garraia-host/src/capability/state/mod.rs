@@ -42,9 +42,9 @@ fn check_size(what: &str, text: &str, limit: usize) -> Result<(), HostError> {
         return Ok(());
     }
     Err(ErrorKind::TooLarge.because(format_args!(
-        "a state {what} has at most {}, and this one has {}",
+        "a state {what} has at most {}, and this one has {} bytes",
         text::size(limit as u64),
-        text::size(text.len() as u64)
+        text.len()
     )))
 }
 

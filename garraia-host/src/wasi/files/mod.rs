@@ -1,6 +1,9 @@
 //! The file system: `wasmtime-wasi` over the declared folders, with the limits that it lacks.
 
+mod listing;
+
 use std::collections::BTreeSet;
+use std::time::Instant;
 
 use wasmtime::{Caller, Linker, Result, format_err};
 use wasmtime_wasi::p1::WasiP1Ctx;
@@ -13,7 +16,8 @@ use super::quota::{Growth, Meter};
 use super::{MAX_BUFFERS, MODULE, SUCCESS};
 use crate::manifest::Access;
 use crate::sandbox::memory::{self, GuestMemory, OutOfBounds};
-use crate::sandbox::{Grants, Guest, mounts};
+use crate::sandbox::{self, Grants, Guest, mounts};
+use listing::Listings;
 
 const MAX_OPEN_FILES: usize = 128;
 /// The most that `wasmtime-wasi` copies out of the guest in one call; Wasmtime's own default.
@@ -26,6 +30,7 @@ pub struct Files {
     pub wasi: WasiP1Ctx,
     pub open: BTreeSet<i32>,
     pub meter: Option<Meter>,
+    listings: Listings,
     /// Set when a file call came after the deadline.
     pub expired: bool,
     /// Why the folders could not be mounted. The guest is stopped when it looks for them.
@@ -35,14 +40,16 @@ pub struct Files {
 }
 
 impl Files {
-    fn new(grants: &Grants) -> Self {
+    async fn new(grants: &Grants, deadline: Instant) -> Box<Self> {
         let mut builder = WasiCtxBuilder::new();
         // A file call is quicker than the trip to another thread. Sleeps never come this way.
         builder.allow_blocking_current_thread(true);
-        let _still = grants.manifest().permissions.filesystem.then(|| mounts::hold_still(grants));
+        let still = mounts::hold_still(grants, deadline).await;
         let _in_use = mounts::mark_in_use(grants);
-        let fault = mount(&mut builder, grants).err().map(|error| format!("{error:#}"));
-        Self { wasi: builder.build_p1(), open: BTreeSet::new(), meter: None, expired: false, fault, _in_use }
+        let expired = still.is_err();
+        let fault = if expired { None } else { mount(&mut builder, grants).err().map(|error| format!("{error:#}")) };
+        let (open, listings) = Default::default();
+        Box::new(Self { wasi: builder.build_p1(), open, meter: None, listings, expired, fault, _in_use })
     }
 }
 
@@ -67,11 +74,11 @@ fn mount(builder: &mut WasiCtxBuilder, grants: &Grants) -> Result<()> {
 impl Guest {
     pub fn files(&mut self) -> &mut Files {
         let is_late = self.check_deadline().is_err();
-        let files = self.files.get_or_insert_with(|| Box::new(Files::new(&self.grants)));
+        let files = self.files.get_or_insert_with(|| sandbox::block_on(Files::new(&self.grants, self.deadline)));
         // Code without a loop meets no tick, and the calls that `wasmtime-wasi` links cannot be made to trap
         // from here. So the files are taken away, and whatever it still asks for fails at once.
         if is_late && !files.expired {
-            (files.wasi, files.expired) = (WasiCtxBuilder::new().build_p1(), true);
+            (files.wasi, files.listings, files.expired) = (WasiCtxBuilder::new().build_p1(), Listings::default(), true);
         }
         files
     }
@@ -87,6 +94,7 @@ impl Guest {
 
     fn moved(&mut self, from: i32, to: Option<i32>) {
         self.stdio.moved(from, to);
+        self.files().listings.forget(from);
         if self.files().open.remove(&from) {
             self.files().open.extend(to);
         }
@@ -143,15 +151,22 @@ pub fn link(linker: &mut Linker<Guest>) -> Result<()> {
     linker.func_wrap_async(MODULE, "path_open", |caller, arguments| Box::new(open(caller, arguments)))?;
     linker.func_wrap_async(MODULE, "fd_close", |caller, arguments| Box::new(close(caller, arguments)))?;
     linker.func_wrap_async(MODULE, "fd_renumber", |caller, arguments| Box::new(renumber(caller, arguments)))?;
-    linker.func_wrap(MODULE, "fd_prestat_get", |mut caller: Caller<Guest>, fd: i32, result: i32| {
-        let (mut memory, guest) = memory::split(&mut caller)?;
-        // Many runtimes ask at start-up, whether or not they use files.
-        if !guest.grants.manifest().permissions.filesystem {
-            return Ok(Errno::Badf as i32);
-        }
-        wasi::fd_prestat_get(guest.wasi()?, &mut memory.for_wasi(), fd, result)
-    })?;
+    linker.func_wrap_async(MODULE, "fd_readdir", |caller, arguments| Box::new(listing::read(caller, arguments)))?;
+    linker.func_wrap_async(MODULE, "fd_prestat_get", |caller, arguments| Box::new(find_mount(caller, arguments)))?;
     Ok(())
+}
+
+async fn find_mount(mut caller: Caller<'_, Guest>, (fd, result): (i32, i32)) -> Result<i32> {
+    let (mut memory, guest) = memory::split(&mut caller)?;
+    // Many runtimes ask at start-up, whether or not they use files.
+    if !guest.grants.manifest().permissions.filesystem {
+        return Ok(Errno::Badf as i32);
+    }
+    // A program's first file call is this one, so a wait for an upgrade holds no thread.
+    if guest.files.is_none() {
+        guest.files = Some(Box::pin(Files::new(&guest.grants, guest.deadline)).await);
+    }
+    wasi::fd_prestat_get(guest.wasi()?, &mut memory.for_wasi(), fd, result)
 }
 
 async fn write_at(
