@@ -116,6 +116,17 @@ fn bad_messages_get_errors_and_the_server_goes_on() {
 }
 
 #[test]
+fn a_line_has_at_most_64_mib() {
+    let (_world, mut client) = probe("");
+    let ping = request(7, "ping", json!({})).to_string();
+    let padded = |length: usize| format!("{ping}{}", " ".repeat(length - ping.len()));
+    client.write(padded((64 << 20) + 1));
+    assert_eq!(client.wait_for("id", Value::Null)["error"]["message"], "a message has at most 64 MiB");
+    client.write(padded(64 << 20));
+    assert_eq!(client.wait_for("id", 7)["result"], json!({}));
+}
+
+#[test]
 fn calls_run_side_by_side_and_a_cancelled_one_stops() {
     let (_world, mut client) = probe(PATIENT);
     let counting = client.send_call("probe_count", json!({ "key": "n", "n": u32::MAX }));

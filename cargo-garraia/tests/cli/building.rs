@@ -205,3 +205,42 @@ fn a_builders_path_that_stays_in_the_module_is_pointed_out() {
     plain_crate(&world, "p", "holds-a-path", "", "main.rs", r#"fn main() { print!(env!("CARGO_MANIFEST_DIR")) }"#);
     world.run(&["build", "p"]).succeeds().says("the module holds this machine's path");
 }
+
+#[test]
+fn an_older_module_in_the_default_target_folder_is_never_taken() {
+    let world = World::new();
+    plain_crate(&world, "p", "moves-target", "", "main.rs", r#"fn main() { print!("old") }"#);
+    Ran::from(world.command(&["run", "p"]).env_remove("CARGO_TARGET_DIR")).succeeds().prints("old");
+    assert!(world.path("p/target").exists());
+    world.write("p/src/main.rs", r#"fn main() { print!("new") }"#);
+    assert_eq!(Ran::from(world.command(&["run", "p"]).env("CARGO_TARGET_DIR", world.path("t"))).stdout, "new");
+}
+
+#[cfg(unix)]
+#[test]
+fn rustup_is_needed_only_to_add_the_target() {
+    let world = World::new();
+    plain_crate(&world, "p", "no-rustup", "", "main.rs", r#"fn main() { print!("built") }"#);
+    let sysroot = Ran::from(&mut world.program("rustc", &["--print", "sysroot"])).succeeds().stdout;
+    let bin = std::path::Path::new(sysroot.trim()).join("bin");
+    let run = |target| {
+        let mut command = world.command(&["run", "p"]);
+        command.env("PATH", &bin).env_remove("CARGO").env("CARGO_TARGET_DIR", world.path(target));
+        command
+    };
+    Ran::from(&mut run("t1")).succeeds().prints("built");
+
+    world.write(
+        "rustc",
+        "#!/bin/sh\nif [ \"$*\" = '--print sysroot' ]; then echo /opt/brewed; else exec rustc \"$@\"; fi",
+    );
+    fs::set_permissions(world.path("rustc"), std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    let ran = Ran::from(run("t2").env("RUSTC", world.path("rustc"))).exits(4);
+    ran.says("/opt/brewed lacks the wasm32-wasip1 target").says("no rustup").says("package manager");
+}
+
+#[test]
+fn a_dependencys_path_in_a_module_does_not_start_at_the_cargo_home() {
+    let module = String::from_utf8_lossy(&crate::support::PROBE);
+    assert!(module.contains("/cargo/registry") && !module.contains(".cargo/registry"));
+}

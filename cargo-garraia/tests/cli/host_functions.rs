@@ -106,6 +106,18 @@ fn prints_and_logs_stay_out_of_the_result_and_cannot_drive_the_terminal() {
 }
 
 #[test]
+fn a_local_run_shows_every_log_entry_whole() {
+    let world = World::new();
+    world.probe("");
+    for (length, n) in [(10, 5000), (50_000, 3)] {
+        let text = "é".repeat(length);
+        world.write("input.json", json!({ "text": text, "n": n }).to_string());
+        let ran = world.run(&["run", "probe", "-t", "chatter", "--input-file", "input.json"]).succeeds();
+        assert_eq!(ran.stderr.matches(&format!("[info] {text} round=")).count(), n);
+    }
+}
+
+#[test]
 fn a_flood_of_logs_is_cut_with_a_mark_and_the_call_goes_on() {
     let world = World::new();
     world.probe("[limits]\nmax_log_bytes = 1000\nmax_output_bytes = 1000");

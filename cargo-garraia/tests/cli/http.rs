@@ -129,6 +129,11 @@ fn a_request_gets_its_own_timeout_and_no_more_than_the_call_has() {
             .exits(5)
             .says("`timeout_secs = 2`");
     }
+    // It never accepts, so the connection is never ready.
+    let deaf = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let endpoint = deaf.local_addr().unwrap().to_string();
+    let input = json!({ "url": format!("https://{endpoint}/"), "timeout_ms": 600_000 }).to_string();
+    world.run(&["run", "probe", "-t", "fetch", "-i", &input, "--allow-private", &endpoint]).exits(5);
 }
 
 #[test]

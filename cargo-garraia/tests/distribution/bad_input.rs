@@ -115,6 +115,18 @@ fn archives_that_hold_no_sound_plugin() {
 }
 
 #[test]
+fn a_plugin_of_another_abi_says_which_side_to_upgrade() {
+    // The import is one that a later host would have, and must not be what the error is about.
+    let built_for = |abi: u32| {
+        let module = format!(
+            r#"(module (import "garraia_host" "later" (func)) (func (export "_start")) (@custom "garraia" "{{\"abi\":{abi}}}"))"#
+        );
+        package(MANIFEST, &wat::parse_str(module).unwrap(), b"")
+    };
+    refuses_each([(built_for(2), "upgrade the host"), (built_for(0), "cargo garraia sdk update")]);
+}
+
+#[test]
 fn archives_just_past_each_limit() {
     let claiming = |size| with(entry(EntryType::Regular, "cat/zeros", size, b""));
     // Gzip members add up, so these cost little to make.

@@ -127,3 +127,20 @@ fn what_no_host_would_take_is_not_published() {
         world.cli("publish 1.0.0").exits(3).says("is a link");
     }
 }
+
+#[test]
+fn an_archive_is_sorted_and_says_nothing_of_when_or_by_whom_it_was_made() {
+    let world = cluttered();
+    world.ok("publish 1.0.0 --out-dir dist");
+    let archive = world.bytes("dist/cat-1.0.0.tar.gz");
+    let gzip = flate2::read::GzDecoder::new(&archive[..]);
+    assert_eq!(gzip.header().map(|header| (header.mtime(), header.operating_system())), Some((0, 255)));
+    let mut files = Vec::new();
+    for entry in tar::Archive::new(gzip).entries().unwrap().map(Result::unwrap) {
+        let header = entry.header();
+        assert_eq!([header.mtime(), header.uid(), header.gid()].map(Result::unwrap), [1_577_836_800, 0, 0]);
+        assert_eq!(header.username_bytes(), Some(&b""[..]));
+        files.extend(header.entry_type().is_file().then(|| String::from_utf8(entry.path_bytes().into()).unwrap()));
+    }
+    assert_eq!(files, SHIPPED);
+}

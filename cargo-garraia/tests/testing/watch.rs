@@ -4,7 +4,7 @@ use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 
 use crate::plain_crate;
-use crate::support::World;
+use crate::support::{Ran, World};
 
 struct Watch {
     child: Child,
@@ -80,5 +80,19 @@ fn a_test_that_writes_a_file_starts_no_endless_loop() {
     watch.stays_idle();
     world.write("outside/cases.toml", "[[case]]\nname = 'renamed'");
     watch.next_run_shows("cases::renamed ... ok");
+    watch.stays_idle();
+}
+
+#[test]
+fn a_moved_target_folder_and_a_new_package_start_no_run() {
+    let world = World::new();
+    plain_crate(&world, "packed", "fn main() {}", "");
+    world.write("packed/.cargo/config.toml", "build.target-dir = 'built'");
+    world.write("packed/tests/cases.toml", "[[case]]\nname = 'a'");
+    let watch = Watch::start(&world, &["watch", "packed"]);
+    watch.next_run_shows("1 passed");
+    let mut publish = world.command(&["publish", "packed", "--out-dir", "packed/dist"]);
+    Ran::from(publish.env_remove("CARGO_TARGET_DIR")).succeeds();
+    assert!(world.path("packed/built").exists());
     watch.stays_idle();
 }
