@@ -23,7 +23,7 @@ pub struct Doctor {
 impl Doctor {
     pub fn run(self) -> Result<Exit> {
         let project = match self.plugin.locate() {
-            Ok(Located::Crate(folder)) => Some(folder.canonicalize()?),
+            Ok(Located::Crate(folder)) => Some(dunce::canonicalize(folder)?),
             Err(error) if self.plugin.plugin.is_some() => return Err(error),
             _ => None,
         };

@@ -80,7 +80,8 @@ impl Mcp {
             if matches!(located, Located::Folder(_)) {
                 located.resolve(&Profile::Release)?.admit(&self.operator)?;
             }
-            arguments.push(if is_installed { plugin.clone() } else { plugin.canonicalize()? }.display().to_string());
+            arguments
+                .push(if is_installed { plugin.clone() } else { dunce::canonicalize(plugin)? }.display().to_string());
         }
         let flags = [("--own-names", self.own_names), ("--trust", self.operator.trust), ("--yes", self.operator.yes)];
         arguments.extend(flags.into_iter().filter(|(_, set)| *set).map(|(flag, _)| flag.into()));

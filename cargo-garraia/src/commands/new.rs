@@ -22,7 +22,7 @@ pub struct New {
 
 impl New {
     pub fn run(self) -> Result<Exit> {
-        let path = self.path.canonicalize().or_else(|_| std::path::absolute(&self.path))?;
+        let path = dunce::canonicalize(&self.path).or_else(|_| std::path::absolute(&self.path))?;
         let name = self.name.unwrap_or_else(|| {
             Name::closest_to(&path.file_name().unwrap_or_default().to_string_lossy().to_lowercase())
         });

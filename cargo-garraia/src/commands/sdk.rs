@@ -28,7 +28,7 @@ impl Sdk {
     pub fn run(self) -> Result<Exit> {
         let Action::Update { path } = self.action;
         let start = path.unwrap_or_else(|| ".".into());
-        let start = start.canonicalize().with_context(|| format!("cannot open {}", start.display()))?;
+        let start = dunce::canonicalize(&start).with_context(|| format!("cannot open {}", start.display()))?;
         let package = start.ancestors().find(|folder| folder.join("Cargo.toml").is_file());
         let package = package
             .context("there is no Cargo.toml here or above: run this in a crate, or start one with `cargo garraia new`")

@@ -38,7 +38,8 @@ pub struct Crate {
 impl Crate {
     pub fn open(folder: &Path) -> Result<Self> {
         let manifest = Manifest::read(&folder.join(Manifest::FILE)).map_err(LoadError::from)?;
-        let root = folder.canonicalize().with_context(|| format!("cannot open {}", folder.display()))?;
+        // Windows would give `\\?\C:\…`, which is equal to none of cargo's paths.
+        let root = dunce::canonicalize(folder).with_context(|| format!("cannot open {}", folder.display()))?;
         let metadata = MetadataCommand::new().current_dir(&root).no_deps().exec().map_err(|error| match error {
             cargo_metadata::Error::Io(_) => {
                 Exit::Build.because("cargo cannot be started: install Rust from https://rustup.rs")
@@ -52,7 +53,7 @@ impl Crate {
             package
                 .manifest_path
                 .parent()
-                .and_then(|folder| folder.canonicalize().ok())
+                .and_then(|folder| dunce::canonicalize(folder).ok())
                 .is_some_and(|folder| folder == root)
         };
         let package = metadata.packages.iter().find(is_here).cloned();

@@ -71,7 +71,7 @@ fn fill(path: &Path, name: &Name, template: Template) -> Result<()> {
     if !path.join("Cargo.toml").exists() {
         return Ok(());
     }
-    let package = path.canonicalize()?;
+    let package = dunce::canonicalize(path)?;
     let workspace = sdk_copy::workspace_of(&package);
     let root = workspace.as_deref().unwrap_or(&package);
     sdk_copy::depend(&package, root)?;

@@ -39,7 +39,7 @@ impl Watcher {
                 let _ = sender.send(());
             }
         })?;
-        let root = root.canonicalize()?;
+        let root = dunce::canonicalize(root)?;
         let mut this = Self {
             folders: vec![root.clone()],
             ignored: outputs.clone(),
@@ -57,7 +57,7 @@ impl Watcher {
     }
 
     pub fn also_watch(&mut self, folder: &Path) -> Result<()> {
-        self.extra.push(folder.canonicalize().with_context(|| format!("cannot watch {}", folder.display()))?);
+        self.extra.push(dunce::canonicalize(folder).with_context(|| format!("cannot watch {}", folder.display()))?);
         self.seen = self.scan()?;
         Ok(())
     }
@@ -103,7 +103,7 @@ impl Watcher {
         self.ignored =
             project.manifest.permissions.filesystem_write_paths.iter().map(|folder| folder.under(&self.root)).collect();
         self.ignored.extend(self.outputs.iter().cloned());
-        self.ignored.push(project.target_dir.canonicalize().unwrap_or(project.target_dir));
+        self.ignored.push(dunce::canonicalize(&project.target_dir).unwrap_or(project.target_dir));
     }
 
     /// Watches each folder by itself, since a recursive watch would cover the target folder too.

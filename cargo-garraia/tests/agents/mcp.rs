@@ -1,7 +1,7 @@
 //! `mcp` with WASM plugins.
 
-use std::io::Write;
-use std::process::Stdio;
+#[cfg(unix)]
+use std::{io::Write, process::Stdio};
 
 use serde_json::{Value, json};
 

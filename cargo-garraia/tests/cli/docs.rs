@@ -1,9 +1,8 @@
 //! The manual's examples, run as they are written.
 
 use std::fs;
-use std::path::Path;
 
-use crate::support::{CAT, CLI, Ran, World, repository};
+use crate::support::{CAT, Ran, World, repository};
 
 /// Each fenced block of a page: what follows the fence, and its text.
 fn blocks(page: &str) -> Vec<(String, String)> {
@@ -29,7 +28,11 @@ fn the_tutorial_ends_with_a_tool_that_answers_over_mcp() {
             None => text.replace("cd word-length\n", "cd word-length\ncp \"$LOCKFILE\" .\n"),
         };
     }
-    let path = format!("{}:{}", Path::new(CLI).parent().unwrap().display(), std::env::var("PATH").unwrap());
+    let path = format!(
+        "{}:{}",
+        std::path::Path::new(crate::support::CLI).parent().unwrap().display(),
+        std::env::var("PATH").unwrap()
+    );
     // Cargo looks in its own folder first, unless that is on PATH.
     let mut shell = world.program("sh", &["-ec", &format!("PATH=\"$PATH:$CARGO_HOME/bin\"\n{script}")]);
     let ran = Ran::from(shell.env("PATH", path).env("LOCKFILE", repository().join("Cargo.lock")));

@@ -36,6 +36,7 @@ fn declared_folders_are_reached_by_name_and_by_number() {
 fn no_path_or_link_leads_out() {
     let world = world();
     let absolute = world.path("probe/private/b.txt");
+    #[cfg_attr(not(unix), allow(unused_mut, clippy::useless_vec, reason = "only Unix adds links"))]
     let mut paths = vec![
         "private/b.txt",
         "plugin.toml",

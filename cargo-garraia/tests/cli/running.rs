@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use crate::support::{CAT, CLI, Ran, World};
+use crate::support::{CAT, Ran, World};
 
 #[test]
 fn each_outcome_has_its_exit_code_and_its_explanation() {
@@ -145,9 +145,13 @@ fn it_runs_in_2_gb_of_address_space_and_without_a_writable_home() {
     world.write("file", "");
     let script = r#"ulimit -v 2000000 && exec "$0" run probe --tool hog --input '{"n":50}'"#;
     assert_eq!(
-        Ran::from(world.program("sh", &["-c", script, CLI]).env("GARRAIA_CONFIG_DIR", world.path("file/home")))
-            .succeeds()
-            .json(),
+        Ran::from(
+            world
+                .program("sh", &["-c", script, crate::support::CLI])
+                .env("GARRAIA_CONFIG_DIR", world.path("file/home"))
+        )
+        .succeeds()
+        .json(),
         50 << 20
     );
 }

@@ -17,6 +17,7 @@ pub struct Served {
     pub address: SocketAddr,
     /// The token in the start-up line's link.
     pub link_token: String,
+    #[cfg_attr(not(unix), allow(dead_code, reason = "only the tests of signals read it"))]
     pub process: Process,
     log: NamedTempFile,
 }

@@ -40,7 +40,8 @@ pub struct World(TempDir);
 
 impl World {
     pub fn new() -> Self {
-        let world = Self(tempfile::tempdir().unwrap());
+        // By its real path, which is the one that the CLI prints: macOS has a link on the way, Windows a short name.
+        let world = Self(tempfile::tempdir_in(dunce::canonicalize(std::env::temp_dir()).unwrap()).unwrap());
         // Compiled code is shared between tests, since an unoptimised Cranelift is slow.
         let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("plugin-cache");
         [&cache, &world.path("home"), &world.path("user")]

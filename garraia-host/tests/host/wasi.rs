@@ -1,7 +1,7 @@
 use std::fs;
 use std::path::Path;
 
-use garraia_host::{Call, Environment, Outcome, Time};
+use garraia_host::{Call, Environment, Time};
 
 use crate::{HOST, bundle, load, module, run, wasi};
 
@@ -156,7 +156,7 @@ fn a_declared_folder_that_is_a_link_is_never_mounted() {
     let wasm = module(&wasi("path_open", OPEN), r#"(data (i32.const 100) "f")"#, &format!("(drop {})", open(1)));
     let report =
         HOST.load_bundle(&bundle(wasm, FOLDERS, root.path()), Environment::default()).unwrap().call(Call::default());
-    assert_eq!((report.outcome, outside.path().read_dir().unwrap().count()), (Outcome::Trap, 0));
+    assert_eq!((report.outcome, outside.path().read_dir().unwrap().count()), (garraia_host::Outcome::Trap, 0));
 }
 
 #[test]
