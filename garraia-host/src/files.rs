@@ -59,6 +59,16 @@ pub fn write_atomic(path: &Path, content: &[u8], readers: Readers) -> io::Result
     file.persist(path).map(drop).map_err(|failure| failure.error)
 }
 
+/// Whether Windows takes this for the name of a file. It drops a last dot or space, so that `". "` is the folder
+/// itself, and it has a device for names such as `NUL.txt` in every folder.
+pub fn is_portable_name(name: &str) -> bool {
+    let stem = name.split('.').next().unwrap_or_default().trim_end().to_ascii_uppercase();
+    let port = stem.strip_prefix("COM").or(stem.strip_prefix("LPT"));
+    let is_device = ["CON", "PRN", "AUX", "NUL", "CONIN$", "CONOUT$"].contains(&&*stem)
+        || port.and_then(|number| number.parse().ok()).is_some_and(|digit: char| "123456789¹²³".contains(digit));
+    !is_device && !name.ends_with(['.', ' ']) && !name.contains(|c: char| c < ' ' || r#"<>:"/\|?*"#.contains(c))
+}
+
 /// The folder that holds `path`, which is `.` for a bare name.
 pub fn parent(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))

@@ -90,8 +90,9 @@ impl Mcp {
         );
 
         let mut variables = json!({ home::VARIABLE: home.path() });
-        // For GAIA's home, for process plugins, and for cargo where PLUGIN is a crate.
-        for name in ["HOME", "USERPROFILE", "PATH", "CARGO_HOME", "RUSTUP_HOME"] {
+        // For GAIA's home, for process plugins, and for cargo where PLUGIN is a crate. Windows opens no socket
+        // without `SystemRoot`.
+        for name in ["HOME", "USERPROFILE", "SystemRoot", "PATH", "CARGO_HOME", "RUSTUP_HOME"] {
             std::env::var(name).into_iter().for_each(|value| variables[name] = value.into());
         }
         let entry = json!({ "mcpServers": { "plugins": { "command": std::env::current_exe()?, "args": arguments, "env": variables } } });

@@ -51,7 +51,9 @@ pub fn from_process(report: Report, sent: Option<Value>, dialect: Dialect) -> Ca
             ),
         );
     }
-    clean.structured_content = result.structured_content.filter(|_| dialect == Dialect::Structured);
+    // Before 2026-07-28 it had to be an object, and clients check that.
+    clean.structured_content =
+        result.structured_content.filter(|structure| dialect == Dialect::Structured && structure.is_object());
     fit(clean, dialect)
 }
 

@@ -138,6 +138,12 @@ impl<'a> Contents<'a> {
         if size > MAX_UNPACKED_BYTES || self.0.len() >= MAX_ENTRIES {
             return Err(too_large(format!("more than {} or {MAX_ENTRIES} files", text::size(MAX_UNPACKED_BYTES))));
         }
+        let is_portable = |path: &str| path.split('/').all(garraia_host::files::is_portable_name);
+        if let Some(path) = self.0.keys().find(|path| !is_portable(path)) {
+            ui::warning(format_args!(
+                "Windows cannot store {path:?}, so the package will not install there: rename it"
+            ));
+        }
         let progress = ui::transfer("Packing", Some(size));
         let gzip = GzBuilder::new().mtime(0).operating_system(255).comment(format!("{FORMAT_MARK}{FORMAT}"));
         let mut tar = tar::Builder::new(gzip.write(Vec::new(), Compression::default()));

@@ -126,6 +126,10 @@ fn classify(entry: &tar::Entry<impl Read>) -> Result<Option<(String, Kind)>> {
         "{path:?} leads outside the plugin's folder"
     );
     ensure!(!path.contains(char::is_control), "{path:?} has a control character in its name");
+    ensure!(
+        !cfg!(windows) || names.iter().all(|name| garraia_host::files::is_portable_name(name)),
+        "{path:?} has a name that Windows cannot store; ask its publisher to rename it"
+    );
     // State is the host's to write; and macOS's tar adds a `._` twin of each file.
     let is_skipped =
         names.is_empty() || names.iter().any(|name| name.eq_ignore_ascii_case(".garraia") || name.starts_with("._"));

@@ -27,6 +27,7 @@ pub struct Watcher {
     /// What changed while the last run was under way.
     changed_in_run: BTreeSet<PathBuf>,
     watcher: RecommendedWatcher,
+    watched: BTreeSet<PathBuf>,
     events: Receiver<()>,
 }
 
@@ -49,6 +50,7 @@ impl Watcher {
             changed_in_run: BTreeSet::new(),
             root,
             watcher,
+            watched: BTreeSet::new(),
             events,
         };
         this.read_layout();
@@ -119,7 +121,12 @@ impl Watcher {
             {
                 if !facts.is_dir() {
                     files.insert(path, (facts.modified()?, facts.len()));
-                } else if let Err(error) = self.watcher.watch(&path, RecursiveMode::NonRecursive)
+                    continue;
+                }
+                // macOS watches a path, and loses events each time that one is added. The others watch a
+                // folder, which may have been replaced.
+                if (self.watched.insert(path.clone()) || !cfg!(target_os = "macos"))
+                    && let Err(error) = self.watcher.watch(&path, RecursiveMode::NonRecursive)
                     && path.exists()
                 {
                     return Err(error).with_context(|| format!("cannot watch {}", path.display()));

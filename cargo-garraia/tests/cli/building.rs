@@ -241,6 +241,6 @@ fn rustup_is_needed_only_to_add_the_target() {
 
 #[test]
 fn a_dependencys_path_in_a_module_does_not_start_at_the_cargo_home() {
-    let module = String::from_utf8_lossy(&crate::support::PROBE);
+    let module = String::from_utf8_lossy(&crate::support::PROBE).replace('\\', "/");
     assert!(module.contains("/cargo/registry") && !module.contains(".cargo/registry"));
 }

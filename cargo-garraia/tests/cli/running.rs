@@ -9,7 +9,7 @@ fn each_outcome_has_its_exit_code_and_its_explanation() {
     let calls = [
         ("echo", json!({ "text": "a" }), "ok", 0, ""),
         ("fail", json!({ "text": "no luck" }), "failed", 1, "no luck"),
-        ("panic", json!({ "text": "two\nlines" }), "panic", 1, "probe/src/main.rs:"),
+        ("panic", json!({ "text": "two\nlines" }), "panic", 1, "main.rs:"),
         ("spin", json!({}), "timeout", 5, "`timeout_secs = 1`"),
         ("sleep", json!({ "n": 60_000 }), "timeout", 5, "`timeout_secs = 1`"),
         ("hog", json!({ "n": 8 }), "memory_limit", 5, "`max_memory_mb = 8`"),

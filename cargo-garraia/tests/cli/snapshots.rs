@@ -89,5 +89,5 @@ fn a_panic_in_init_fails_the_build_with_its_text() {
     world.project("sealed", "basic");
     let code = "#[garraia::plugin] mod p { #[garraia::init] fn setup() { garraia::state::set(\"k\", &1).unwrap() } #[garraia::tool] fn t() {} }";
     world.write("sealed/src/main.rs", code);
-    world.run(&["build", "sealed", "--profile", "dev"]).exits(4).says("#[garraia::init]").says("src/main.rs:1");
+    world.run(&["build", "sealed", "--profile", "dev"]).exits(4).says("#[garraia::init]").says("main.rs:1");
 }

@@ -98,6 +98,20 @@ fn a_crate_gives_the_same_bytes_from_any_folder_and_target_folder() {
     assert!(!module.contains(world.path("").to_str().unwrap()));
 }
 
+#[cfg(unix)]
+#[test]
+fn a_name_that_windows_cannot_store_is_pointed_out() {
+    let world = cluttered();
+    ["console.txt", "com10", "a b.c"].iter().for_each(|name| world.write(&format!("1.0.0/data/{name}"), ""));
+    world.ok("publish 1.0.0 --dry-run").never_shows("Windows");
+    for name in ["aux.json", "Com1", "what?", "end.", "end "] {
+        let file = format!("1.0.0/data/{name}");
+        world.write(&file, "");
+        world.ok("publish 1.0.0 --dry-run").says(&format!("Windows cannot store \"data/{name}\""));
+        fs::remove_file(world.path(&file)).unwrap();
+    }
+}
+
 #[test]
 fn a_failing_case_stops_the_publish() {
     let world = World::new();

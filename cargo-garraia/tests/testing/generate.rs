@@ -51,7 +51,7 @@ fn finds_a_crash_and_shrinks_it_to_a_case() {
     let cases = case + "\n[[case]]\nname = 'denied'\ntool = 'fetch'\n";
     world.write("generated-inputs/tests/cases.toml", &cases);
     let ran = world.run(&["test", "generated-inputs", "--bless"]).exits(1).prints("2 failed");
-    ran.prints("panicked at src/main.rs:11").prints("network = [\"a.example\"]");
+    ran.prints(&format!("panicked at src{}main.rs:11", std::path::MAIN_SEPARATOR)).prints("network = [\"a.example\"]");
     assert_eq!(world.read("generated-inputs/tests/cases.toml"), cases);
 }
 

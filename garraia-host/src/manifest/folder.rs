@@ -50,6 +50,9 @@ impl FromStr for Folder {
             }
             _ if text.contains('\\') => "has a backslash, which only Windows reads as a separator",
             _ if text.contains(|c: char| c.is_control() || c == '*') => "has a wildcard or a control character",
+            _ if cfg!(windows) && !names.iter().all(|name| crate::files::is_portable_name(name)) => {
+                "has a name that Windows cannot store"
+            }
             None => "is the plugin's own folder, which holds its manifest and code",
             Some(first) if is_mount(first) || first.eq_ignore_ascii_case(".garraia") => {
                 "starts with a name that the host keeps for itself"

@@ -100,8 +100,11 @@ impl Plugin {
 
 fn remove(store: &Store, name: &str, data: Data) -> Result<()> {
     let is_kept = store.remove(name, data)?;
-    let what =
-        if store.kind == Kind::Gaia { "variables and limits" } else { "state, write folders, settings and secrets" };
+    let what = if store.kind == Kind::Gaia {
+        "files, variables and limits"
+    } else {
+        "state, write folders, settings and secrets"
+    };
     ui::status("Removed", if data == Data::Purge { format!("{name}, with its {what}") } else { name.into() });
     if is_kept {
         let flag = store.flag();
