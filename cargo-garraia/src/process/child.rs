@@ -23,8 +23,11 @@ const STDERR_BYTES: usize = 16 << 10;
 const PIPE_BYTES: usize = 64 << 10;
 /// How long a dying process gets to finish what it was saying.
 const LAST_WORDS: Duration = Duration::from_millis(200);
-/// Besides `LC_*`. Windows starts nothing without `SystemRoot`.
-const INHERITED: [&str; 7] = ["PATH", "HOME", "LANG", "LANGUAGE", "SystemRoot", "USERPROFILE", "PATHEXT"];
+/// Besides `LC_*`.
+const INHERITED: [&str; 4] = ["PATH", "HOME", "LANG", "LANGUAGE"];
+/// Without these, Windows starts nothing, and a program finds no folder for temporary files or its packages.
+const INHERITED_ON_WINDOWS: [&str; 9] =
+    ["SystemRoot", "SystemDrive", "ComSpec", "PATHEXT", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "TEMP", "TMP"];
 
 #[derive(Clone, Debug)]
 pub enum Fault {
@@ -67,7 +70,8 @@ impl Child {
         let mut command = Command::new(plugin.program());
         let inherited = std::env::vars_os().filter(|(name, _)| {
             name.to_str().is_some_and(|name| {
-                name.starts_with("LC_") || INHERITED.iter().any(|kept| kept.eq_ignore_ascii_case(name))
+                let mut kept = INHERITED.iter().chain(INHERITED_ON_WINDOWS.iter().filter(|_| cfg!(windows)));
+                name.starts_with("LC_") || kept.any(|kept| kept.eq_ignore_ascii_case(name))
             })
         });
         command.args(&plugin.manifest.args).current_dir(&plugin.root).env_clear().envs(inherited).envs(variables);
@@ -75,7 +79,7 @@ impl Child {
         #[cfg(unix)]
         command.process_group(0);
         let mut process = command.spawn().map_err(|error| {
-            let fix = if error.kind() == std::io::ErrorKind::PermissionDenied {
+            let fix = if cfg!(unix) && error.kind() == std::io::ErrorKind::PermissionDenied {
                 "make it executable with `chmod +x`"
             } else {
                 "check `command` in plugin.json, and a script's first line and line ends"

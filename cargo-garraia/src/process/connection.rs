@@ -11,6 +11,9 @@ const LEGACY: &str = "2025-11-25";
 /// An older server may ignore `server/discover` and leave us waiting.
 const DISCOVERY_PATIENCE: Duration = Duration::from_millis(500);
 const MAX_PAGES: usize = 100;
+/// How often one request is sent, where the plugin asks for it again.
+const MAX_ROUNDS: usize = 100;
+const ROUND_PAUSE: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Era {
@@ -56,14 +59,30 @@ pub async fn initialize(child: &Child) -> Result<Era, Fault> {
 
 impl Era {
     pub async fn request(self, child: &Child, method: &str, mut params: Value) -> Result<Value, Fault> {
-        if self == Self::Modern {
-            params["_meta"] = json!({
-                "io.modelcontextprotocol/protocolVersion": MODERN,
-                "io.modelcontextprotocol/clientInfo": client(),
-                "io.modelcontextprotocol/clientCapabilities": {},
-            });
+        if self == Self::Legacy {
+            return child.request(method, params).await;
         }
-        child.request(method, params).await
+        params["_meta"] = json!({
+            "io.modelcontextprotocol/protocolVersion": MODERN,
+            "io.modelcontextprotocol/clientInfo": client(),
+            "io.modelcontextprotocol/clientCapabilities": {},
+        });
+        for _ in 0..MAX_ROUNDS {
+            let mut result = child.request(method, params.clone()).await?;
+            let has_questions = result["inputRequests"].as_object().is_some_and(|asked| !asked.is_empty());
+            match result["resultType"].as_str() {
+                None | Some("complete") => return Ok(result),
+                Some("input_required") if !has_questions && result["requestState"].is_string() => {
+                    params["requestState"] = result["requestState"].take();
+                    tokio::time::sleep(ROUND_PAUSE).await;
+                }
+                Some(other) => {
+                    let advice = "which this client cannot follow up: have it take all that it needs as arguments";
+                    return Err(Fault::Refused(format!("the plugin answered `{method}` with `{other:.50}`, {advice}")));
+                }
+            }
+        }
+        Err(Fault::Refused(format!("the plugin had no result for `{method}` after {MAX_ROUNDS} rounds")))
     }
 
     /// Every page of `tools/list` or `prompts/list`.
@@ -72,9 +91,11 @@ impl Era {
         for _ in 0..MAX_PAGES {
             let page = self.request(child, &format!("{what}/list"), params).await?;
             items.extend(page[what].as_array().into_iter().flatten().cloned());
-            let Some(cursor) = page["nextCursor"].as_str().filter(|cursor| !cursor.is_empty()) else { break };
+            let Some(cursor) = page["nextCursor"].as_str().filter(|cursor| !cursor.is_empty()) else {
+                return Ok(items);
+            };
             params = json!({ "cursor": cursor });
         }
-        Ok(items)
+        Err(Fault::Refused(format!("the plugin lists its {what} in more than {MAX_PAGES} pages: give more on each")))
     }
 }

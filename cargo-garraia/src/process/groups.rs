@@ -103,10 +103,16 @@ fn termination() -> impl Future<Output = i32> {
     async { any.await.0 }
 }
 
-#[cfg(not(unix))]
-async fn termination() -> i32 {
-    let _ = tokio::signal::ctrl_c().await;
-    130
+#[cfg(windows)]
+fn termination() -> impl Future<Output = i32> {
+    let listener = tokio::signal::windows::ctrl_c();
+    async {
+        match listener {
+            Ok(mut listener) => listener.recv().await,
+            Err(_) => std::future::pending().await,
+        };
+        130
+    }
 }
 
 #[cfg(unix)]

@@ -97,7 +97,7 @@ impl ProcessPlugin {
             output_schema: None,
         };
         let plugin =
-            Self { tools: manifest.tools.iter().map(describe).collect(), root: folder.canonicalize()?, manifest };
+            Self { tools: manifest.tools.iter().map(describe).collect(), root: dunce::canonicalize(folder)?, manifest };
         ensure!(
             plugin.program().is_absolute().then(|| plugin.program().is_file()) != Some(false),
             "{path}: `command` is {:?}, but there is no such file; arguments go in `args`",
@@ -109,17 +109,18 @@ impl ProcessPlugin {
     /// A path is taken from the plugin's folder. A bare name is a file there, else a program on PATH.
     fn program(&self) -> PathBuf {
         let (command, inside) = (&self.manifest.command, self.root.join(&self.manifest.command));
-        if command.contains(['/', '\\']) || inside.is_file() { inside } else { command.into() }
+        match spellings(inside.clone()).find(|file| file.is_file()) {
+            Some(file) => file,
+            None if command.contains(['/', '\\']) => inside,
+            // Windows itself looks only for an .exe, and `npx` is a .cmd.
+            None if cfg!(windows) => on_path(command.as_ref()).next().unwrap_or_else(|| command.into()),
+            None => command.into(),
+        }
     }
 
     /// Fails where the program cannot be found or run, without starting it.
     pub fn check_program(&self) -> Result<()> {
-        let (command, path) = (&self.manifest.command, std::env::var_os("PATH").unwrap_or_default());
-        let places = std::env::split_paths(&path).map(|folder| folder.join(self.program()));
-        let files: Vec<_> = places
-            .flat_map(|place| [place.with_added_extension(std::env::consts::EXE_EXTENSION), place])
-            .filter(|place| place.is_file())
-            .collect();
+        let (command, files) = (&self.manifest.command, Vec::from_iter(on_path(&self.program())));
         let problem = match &*files {
             [] => "is not on PATH: install it, or correct `command` in plugin.json; arguments go in `args`",
             files if !files.iter().any(|file| is_executable(file)) => {
@@ -129,6 +130,18 @@ impl ProcessPlugin {
         };
         Err(Exit::Invalid.because(format_args!("`{command}` {problem}")))
     }
+}
+
+/// The files that a program's name may mean, in the order that they are tried.
+fn on_path(program: &Path) -> impl Iterator<Item = PathBuf> {
+    let folders: Vec<_> = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect();
+    folders.into_iter().flat_map(move |folder| spellings(folder.join(program))).filter(|file| file.is_file())
+}
+
+/// The bare name comes last, since on Windows that is often a script for another shell.
+fn spellings(program: PathBuf) -> impl Iterator<Item = PathBuf> {
+    let endings: &[_] = if cfg!(windows) { &["exe", "cmd", "bat", ""] } else { &[""] };
+    endings.iter().map(move |ending| program.with_added_extension(ending))
 }
 
 #[cfg(unix)]

@@ -30,6 +30,33 @@ fn every_way_of_greeting_works() {
 }
 
 #[test]
+fn a_result_that_asks_for_another_round_is_not_the_tools_output() {
+    let Some(world) = unruly::world("modern", json!({})) else { return };
+    assert_eq!(world.call("./source", "echo", json!({ "rounds": 2 }), &["--trust"]), json!({ "rounds": 2 }));
+    let asking = json!({ "rounds": 1, "ask": { "where": { "method": "roots/list" } } }).to_string();
+    world.run(&["run", "./source", "--trust", "-t", "echo", "-i", &asking]).exits(1).says("`input_required`");
+    world.run(&["run", "./source", "--trust", "-t", "echo", "-i", r#"{"rounds":100}"#]).exits(1).says("100 rounds");
+}
+
+#[test]
+fn a_list_with_no_last_page_is_an_error() {
+    let Some(world) = unruly::world("legacy", json!({})) else { return };
+    world.write("source/unruly.py", world.read("source/unruly.py").replace("else None}", "else \"0\"}"));
+    world.run(&["check", "./source", "--trust"]).says("more than 100 pages").exits(1);
+}
+
+#[test]
+fn what_it_wrote_outlives_an_upgrade() {
+    let Some(world) = unruly::world("legacy", json!({})) else { return };
+    unruly::install(&world);
+    let pid = world.call("unruly", "about", json!({}), &[])["pid"].clone();
+    world.write("source/unruly.py", world.read("source/unruly.py") + "# The next version.\n");
+    unruly::install(&world);
+    assert_eq!(world.read(&format!("{}/farewell", unruly::INSTALLED)), pid.to_string());
+    assert_eq!(world.read(&format!("{}/unruly.py", unruly::INSTALLED)), world.read("source/unruly.py"));
+}
+
+#[test]
 fn gaia_commands_manage_it() {
     let Some(world) = unruly::world("legacy", json!({})) else { return };
     unruly::install(&world);

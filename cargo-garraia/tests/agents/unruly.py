@@ -58,6 +58,11 @@ def answer(method, params):
         page = int(params.get("cursor", 0))
         tool = {"name": TOOLS[page], "description": f"Does {TOOLS[page]}", "inputSchema": CHOICE}
         return {"tools": [tool], "nextCursor": str(page + 1) if page + 1 < len(TOOLS) else None}
+    if method == "tools/call" and "rounds" in params["arguments"]:
+        done = int(params.get("requestState", 0))
+        if done < params["arguments"]["rounds"]:
+            asked = params["arguments"].get("ask")
+            return {"resultType": "input_required", "requestState": str(done + 1), "inputRequests": asked}
     if method == "tools/call":
         return call(params["name"], params["arguments"])
     if method == "prompts/list":
