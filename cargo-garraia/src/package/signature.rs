@@ -13,6 +13,9 @@ use garraia_host::text::Source;
 use minisign::{KeyAlgorithm, KeyPair, SecretKey, SecretKeyBox, SignatureBox};
 use serde::{Deserialize, Serialize};
 
+use crate::home::Home;
+use crate::store::Kind;
+
 pub const PASSWORD_VARIABLE: &str = "GARRAIA_KEY_PASSWORD";
 const KEY_FIELD: &str = "key:";
 const MAX_KEY_BYTES: u64 = 64 << 10;
@@ -56,13 +59,19 @@ pub fn verify(archive: &[u8], signature: Option<&str>, required: Option<&PublicK
     if let Some((required, named)) = required.zip(named.as_ref()).filter(|(required, named)| required != named) {
         bail!("the package must be signed by {required}, but is signed by another key, {named}");
     }
-    let key = required
-        .cloned()
-        .or(named)
-        .context("the package's signature does not name its key: pass the publisher's public key with --key")?;
-    minisign::verify(&minisign::PublicKey::from_base64(&key.0)?, &signature, Cursor::new(archive), true, false, false)
+    let key = required.cloned().or(named).or_else(|| pinned_key(signature.keynum())).context(
+        "the package's signature does not name its key: install it with `--key` and the publisher's public key",
+    )?;
+    // As `minisign -V` does, this takes the form that minisign wrote before it hashed first.
+    minisign::verify(&minisign::PublicKey::from_base64(&key.0)?, &signature, Cursor::new(archive), true, false, true)
         .map_err(|_| anyhow!("the package's signature does not hold for the key {key}: it was changed after signing, or signed by another key"))?;
     Ok(Some(key))
+}
+
+/// A plain `minisign -S` gives only the key's id, which is enough once an install has pinned the key.
+fn pinned_key(id: &[u8]) -> Option<PublicKey> {
+    let store = Home::find().ok()?.store(Kind::Garraia).ok()?;
+    store.pinned_keys().find(|key| minisign::PublicKey::from_base64(&key.0).is_ok_and(|key| key.keynum() == id))
 }
 
 /// The key that a signature says it is from. Nothing is verified.

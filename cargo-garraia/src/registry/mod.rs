@@ -3,6 +3,7 @@
 pub mod download;
 mod index;
 mod oci;
+mod transfer;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -83,7 +84,7 @@ impl Registry {
             let at_home = Path::new(location).strip_prefix("~").ok().zip(std::env::home_dir());
             let folder = at_home.map_or_else(|| base.join(location), |(rest, user)| user.join(rest));
             let folder = std::path::absolute(folder)?;
-            return Ok(Self::Folder(folder.canonicalize().unwrap_or(folder)));
+            return Ok(Self::Folder(dunce::canonicalize(&folder).unwrap_or(folder)));
         }
         let url = Url::parse(&format!("{}/", location.trim_end_matches("index.json").trim_end_matches('/')))
             .context("the registry's location is not a URL")?;
@@ -158,7 +159,7 @@ impl fmt::Display for Registry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Folder(folder) => folder.display().fmt(f),
-            Self::Web(url) => download::shown(url).fmt(f),
+            Self::Web(url) => transfer::shown(url).fmt(f),
             Self::Oci(registry) => registry.fmt(f),
         }
     }

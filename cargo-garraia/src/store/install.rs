@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use semver::Version;
 
 use super::source::Candidate;
-use super::{Record, Store, written};
+use super::{Record, Store, moves, shipped, written};
 use crate::package::Contents;
 use crate::plugin::{Definition, consent};
 
@@ -26,6 +26,7 @@ pub struct Plan {
 impl Store {
     pub fn plan(&self, candidate: &Candidate) -> Result<Plan> {
         let name = candidate.definition.name();
+        ensure!(super::is_folder_name(name), "this system cannot have a folder called `{name}`: rename the plugin");
         if let Some(twin) =
             self.list()?.iter().find(|other| other.name != name && other.name.eq_ignore_ascii_case(name))
         {
@@ -67,11 +68,20 @@ impl Store {
         match &candidate.definition {
             Definition::Wasm(bundle) => Contents::of(bundle)?.write_to(&whole)?,
             Definition::Process(plugin) => {
-                copy_folder(&plugin.root, &whole).with_context(|| format!("cannot copy {}", plugin.root.display()))?
+                copy_folder(&plugin.root, &whole).with_context(|| format!("cannot copy {}", plugin.root.display()))?;
+                // Installed over itself, it comes with what it wrote, and its list still says which that is.
+                let in_use = self.find(name).map(|installed| installed.folder()).filter(|folder| !folder.is_symlink());
+                if in_use.and_then(|folder| dunce::canonicalize(folder).ok()).as_ref() != Some(&plugin.root) {
+                    shipped::list(&whole).with_context(|| format!("cannot write to {}", whole.display()))?;
+                }
             }
         }
         // On disk before the rename, or a power cut could leave empty files in place.
         for file in walkdir::WalkDir::new(&whole).into_iter().flatten().filter(|entry| entry.file_type().is_file()) {
+            // Windows flushes only a file that is open for writing, which a read-only one cannot be.
+            if cfg!(windows) && file.metadata()?.permissions().readonly() {
+                continue;
+            }
             fs::File::options()
                 .read(true)
                 .write(cfg!(windows))
@@ -89,9 +99,15 @@ impl Store {
 
 /// Keeps modes and links, which a script or a virtual environment depends on.
 fn copy_folder(from: &Path, to: &Path) -> Result<()> {
-    let skipped: Vec<_> =
-        written::declared(from).into_iter().chain([".git".into()]).map(|folder| from.join(folder)).collect();
-    ensure!(!std::path::absolute(to)?.starts_with(from), "it holds the folder that it would be installed in");
+    let skipped: Vec<_> = written::declared(from)
+        .into_iter()
+        .chain([".git", moves::CARRIED_RECORD].map(Into::into))
+        .map(|folder| from.join(folder))
+        .collect();
+    ensure!(
+        !dunce::canonicalize(garraia_host::files::parent(to))?.starts_with(from),
+        "it holds the folder that it would be installed in"
+    );
     for entry in walkdir::WalkDir::new(from)
         .into_iter()
         .filter_entry(|entry| !skipped.iter().any(|folder| folder == entry.path()))

@@ -3,13 +3,14 @@
 //! ```text
 //! plugins/NAME/            enabled, with its write folders; all that a stock host sees
 //! plugins-disabled/NAME/
-//! plugin-data/NAME/        its origin, its state, and the write folders of a removed plugin
+//! plugin-data/NAME/        its origin, its state, and what a removed plugin wrote
 //! plugin-staging/          folders on their way in or out
 //! ```
 
 mod install;
 mod moves;
 mod record;
+mod shipped;
 pub mod source;
 mod written;
 
@@ -119,6 +120,18 @@ impl Store {
     }
 
     pub fn find(&self, name: &str) -> Option<Installed> {
+        self.find_now(name).or_else(|| {
+            let _still = self.is_set_aside(name).then(|| self.hold_still());
+            self.find_now(name)
+        })
+    }
+
+    /// Waits for a change to end, and holds off the next.
+    fn hold_still(&self) -> std::io::Result<fs::File> {
+        fs::File::open(self.lock_path()).and_then(|lock| lock.lock_shared().map(|()| lock))
+    }
+
+    fn find_now(&self, name: &str) -> Option<Installed> {
         let enabled = [true, false]
             .into_iter()
             .find(|enabled| is_folder_name(name) && self.shelf(*enabled).join(name).is_dir())?;
@@ -147,7 +160,7 @@ impl Store {
                     shelf.display()
                 );
                 fs::create_dir_all(&shelf)
-                    .and_then(|()| fs::rename(installed.folder(), shelf.join(name)))
+                    .and_then(|()| moves::move_folder(&installed.folder(), &shelf.join(name)))
                     .with_context(|| format!("cannot move {name} to {}", shelf.display()))?;
             }
             Ok(())
@@ -186,7 +199,8 @@ impl Store {
     /// Whether a plugin of this name would find state, files, settings or secrets waiting.
     fn has_data(&self, name: &str) -> Result<bool> {
         let written = self.find(name).is_some_and(|installed| !written::present(&installed.folder()).is_empty());
-        Ok(written || self.state_path(name).exists() || self.kept_files(name).exists() || self.is_configured(name)?)
+        let stored = [self.state_path(name), self.kept_files(name), self.replaced_files(name)];
+        Ok(written || stored.iter().any(|path| path.exists()) || self.is_configured(name)?)
     }
 
     fn is_configured(&self, name: &str) -> Result<bool> {
@@ -205,6 +219,11 @@ impl Store {
     fn kept_files(&self, name: &str) -> PathBuf {
         self.data_dir(name).join("files")
     }
+
+    /// A process plugin's files whose names a new version took.
+    fn replaced_files(&self, name: &str) -> PathBuf {
+        self.data_dir(name).join("replaced")
+    }
 }
 
 impl Installed {
@@ -219,7 +238,7 @@ impl Installed {
         if store.unsettled().any(|unsettled| unsettled == *name) {
             store.change(|| Ok(()))?;
         }
-        let still = fs::File::open(store.lock_path()).and_then(|lock| lock.lock_shared().map(|()| lock));
+        let still = store.hold_still();
         let (definition, record) = (self.read()?, store.record(name)?);
         drop(still);
         if definition.name() != name {
@@ -256,5 +275,9 @@ impl Installed {
 
 /// Any visible folder counts, so that one with an odd name can still be listed and removed.
 fn is_folder_name(name: &str) -> bool {
-    !name.starts_with('.') && !name.contains(['/', '\\', ':', '\0']) && Path::new(name).file_name().is_some()
+    let is_storable = !cfg!(windows) || garraia_host::files::is_portable_name(name);
+    is_storable
+        && !name.starts_with('.')
+        && !name.contains(['/', '\\', ':', '\0'])
+        && Path::new(name).file_name().is_some()
 }

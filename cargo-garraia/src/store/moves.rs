@@ -7,19 +7,21 @@
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result};
 use garraia_host::files;
 use tempfile::TempDir;
 
-use super::{Installed, Record, Store, written};
+use super::{Installed, Kind, Record, Store, shipped, written};
+use crate::ui;
 
 /// The record of a version, inside it until it is in place.
-const CARRIED_RECORD: &str = ".origin.json";
+pub(super) const CARRIED_RECORD: &str = ".origin.json";
 /// Endings of a staged folder's name.
 const DISABLED: &str = " (disabled)";
 const ASIDE: &str = " (replaced)";
+const IN_USE_PATIENCE: Duration = Duration::from_secs(5);
 
 /// A folder to fill before the store's lock is taken, on the same disk as the plugins.
 pub struct Scratch {
@@ -33,8 +35,7 @@ pub fn lock(path: &Path) -> Result<File> {
         fs::create_dir_all(files::parent(path))?;
         let file = open_lock(path)?;
         if file.try_lock().is_err() {
-            let _progress =
-                crate::ui::spinner(format_args!("Waiting for another command to release {}", path.display()));
+            let _progress = ui::spinner(format_args!("Waiting for another command to release {}", path.display()));
             file.lock()?;
         }
         io::Result::Ok(file)
@@ -45,7 +46,7 @@ pub fn lock(path: &Path) -> Result<File> {
 /// Puts `new` at `place`. What was there, if anything, is then at `new`.
 pub fn swap_in(new: &Path, place: &Path) -> io::Result<()> {
     if place.symlink_metadata().is_err() {
-        return fs::rename(new, place);
+        return move_folder(new, place);
     }
     #[cfg(any(target_os = "linux", target_os = "macos"))]
     match rustix::fs::renameat_with(rustix::fs::CWD, new, rustix::fs::CWD, place, rustix::fs::RenameFlags::EXCHANGE) {
@@ -54,9 +55,28 @@ pub fn swap_in(new: &Path, place: &Path) -> io::Result<()> {
     }
     // Without an exchange there is a moment with nothing in place, which `settle` repairs.
     let aside = crate::package::with_suffix(new, ASIDE);
-    fs::rename(place, &aside)?;
-    fs::rename(new, place).inspect_err(|_| _ = fs::rename(&aside, place))?;
-    fs::rename(aside, new)
+    move_folder(place, &aside)?;
+    move_folder(new, place).inspect_err(|_| _ = move_folder(&aside, place))?;
+    move_folder(&aside, new)
+}
+
+/// Windows moves no folder in which anything is open. A call or a virus scanner soon lets go; a process does not.
+pub(super) fn move_folder(from: &Path, to: &Path) -> io::Result<()> {
+    // ERROR_ACCESS_DENIED and ERROR_SHARING_VIOLATION.
+    let is_in_use = |error: &io::Error| cfg!(windows) && matches!(error.raw_os_error(), Some(5 | 32));
+    let started = Instant::now();
+    loop {
+        match fs::rename(from, to) {
+            Err(error) if is_in_use(&error) && started.elapsed() < IN_USE_PATIENCE => {
+                std::thread::sleep(Duration::from_millis(50));
+            }
+            Err(error) if is_in_use(&error) => {
+                let advice = "if a server or another program is using the plugin, stop it and try again";
+                return Err(io::Error::new(error.kind(), format!("{error}: {advice}")));
+            }
+            result => return result,
+        }
+    }
 }
 
 impl Store {
@@ -89,11 +109,11 @@ impl Store {
         if old.is_some() {
             files::create_private_dir(&self.data_dir(name))?;
             record.write(&whole.join(CARRIED_RECORD))?;
-            fs::rename(whole, &staged)?;
+            move_folder(whole, &staged)?;
         } else {
             // With no old version to settle afterwards, the record and any kept files go first.
             self.write_record(name, record)?;
-            fs::rename(whole, &staged)?;
+            move_folder(whole, &staged)?;
             self.restore(name, &staged)?;
         }
         Ok(swap_in(&staged, &self.shelf(enabled).join(name))?)
@@ -101,7 +121,7 @@ impl Store {
 
     pub(super) fn retire(&self, installed: &Installed) -> Result<()> {
         fs::create_dir_all(self.staging())
-            .and_then(|()| fs::rename(installed.folder(), self.staging().join(&installed.name)))
+            .and_then(|()| move_folder(&installed.folder(), &self.staging().join(&installed.name)))
             .with_context(|| format!("cannot remove {}", installed.folder().display()))?;
         self.settle()
     }
@@ -111,11 +131,16 @@ impl Store {
         self.staged().filter(|entry| !entry.starts_with('.')).map(|entry| plugin_of(&entry).into())
     }
 
+    /// Whether an upgrade is between its two renames, on a system that cannot exchange folders.
+    pub(super) fn is_set_aside(&self, name: &str) -> bool {
+        self.staged().any(|entry| entry.ends_with(ASIDE) && plugin_of(&entry) == name)
+    }
+
     /// Hands the write folders of each staged folder to the version in use, or keeps them, and deletes the rest.
     fn settle(&self) -> Result<()> {
         for entry in self.staged() {
             let name = plugin_of(&entry);
-            if let Some(staged_as) = entry.strip_suffix(ASIDE).filter(|_| self.find(name).is_none()) {
+            if let Some(staged_as) = entry.strip_suffix(ASIDE).filter(|_| self.find_now(name).is_none()) {
                 fs::rename(self.staging().join(&entry), self.shelf(!staged_as.ends_with(DISABLED)).join(name))?;
             }
         }
@@ -130,15 +155,13 @@ impl Store {
     }
 
     fn settle_one(&self, name: &str, staged: &Path) -> Result<()> {
-        let in_use = self.find(name).filter(|installed| written::is_real_folder(&installed.folder(), Path::new("")));
+        let in_use =
+            self.find_now(name).filter(|installed| written::is_real_folder(&installed.folder(), Path::new("")));
         let carried = in_use.as_ref().map(|installed| installed.folder().join(CARRIED_RECORD));
         if let Some(record) = carried.filter(|record| record.is_file() && !staged.join(CARRIED_RECORD).is_file()) {
             fs::rename(record, self.record_path(name))?;
         }
-        for folder in written::present(staged) {
-            files::create_private_dir(&self.data_dir(name))?;
-            written::carry(&folder, staged, &self.kept_files(name))?;
-        }
+        self.keep(name, staged)?;
         // Someone may have copied another plugin in since the kill.
         if let Some(installed) = in_use.filter(Installed::owns_its_data) {
             self.restore(name, &installed.folder())?;
@@ -146,8 +169,38 @@ impl Store {
         self.discard(staged)
     }
 
+    fn keep(&self, name: &str, staged: &Path) -> Result<()> {
+        if self.kind == Kind::Garraia {
+            for folder in written::present(staged) {
+                files::create_private_dir(&self.data_dir(name))?;
+                written::carry(&folder, staged, &self.kept_files(name))?;
+            }
+            return Ok(());
+        }
+        // A version that still carries its record never ran.
+        let is_used = written::is_real_folder(staged, Path::new("")) && !staged.join(CARRIED_RECORD).exists();
+        if is_used && shipped::strip(staged)? {
+            files::create_private_dir(&self.data_dir(name))?;
+            shipped::keep(staged, &self.kept_files(name))?;
+        }
+        Ok(())
+    }
+
     fn restore(&self, name: &str, plugin: &Path) -> Result<()> {
         let kept = self.kept_files(name);
+        if self.kind == Kind::Gaia && kept.exists() {
+            let replaced = self.replaced_files(name);
+            let displaced = shipped::restore(&kept, plugin, &replaced)?;
+            if !displaced.is_empty() {
+                let more = if displaced.len() > 5 { ", …" } else { "" };
+                ui::warning(format_args!(
+                    "this version of {name} has its own {}{more}: what was there is now in {}",
+                    ui::list(displaced.iter().take(5).map(|path| path.display())),
+                    replaced.display()
+                ));
+            }
+            return self.discard(&kept);
+        }
         for folder in written::declared(plugin).into_iter().filter(|folder| written::is_real_folder(&kept, folder)) {
             written::carry(&folder, &kept, plugin)?;
             folder.ancestors().skip(1).for_each(|emptied| _ = fs::remove_dir(kept.join(emptied)));
@@ -159,7 +212,7 @@ impl Store {
     pub(super) fn discard(&self, folder: &Path) -> Result<()> {
         let bin = self.staging().join(format!(".old{}", fastrand::u64(..)));
         fs::create_dir_all(self.staging())
-            .and_then(|()| fs::rename(folder, &bin))
+            .and_then(|()| move_folder(folder, &bin))
             .with_context(|| format!("cannot remove {}", folder.display()))?;
         delete_unless_in_use(&bin);
         Ok(())

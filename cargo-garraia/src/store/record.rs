@@ -87,6 +87,11 @@ impl Store {
         Format::parse_json(&Source::read(&path, 1 << 20)?, FORMAT).map(Some)
     }
 
+    /// The publishers' keys that installs have pinned.
+    pub fn pinned_keys(&self) -> impl Iterator<Item = PublicKey> {
+        self.list().unwrap_or_default().into_iter().filter_map(|plugin| self.record(&plugin.name).ok()??.key)
+    }
+
     /// Says whose the data of a hand-copied plugin is, before its folder can be gone.
     pub fn claim(&self, name: &str) -> Result<()> {
         if self.record_path(name).exists() { Ok(()) } else { self.write_record(name, &Record::local()) }

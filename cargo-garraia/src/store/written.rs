@@ -42,7 +42,12 @@ pub fn present(plugin: &Path) -> Vec<PathBuf> {
 /// A call that is still running could swap a folder for a link meanwhile. So each step starts
 /// from an open folder, which no link can lead out of.
 pub fn carry(inside: &Path, from: &Path, to: &Path) -> io::Result<()> {
-    let Some(last) = inside.file_name().filter(|_| is_real_folder(from, inside)) else { return Ok(()) };
+    if is_real_folder(from, inside) { carry_entry(inside, from, to) } else { Ok(()) }
+}
+
+/// As [`carry`], for a file or a link too.
+pub fn carry_entry(inside: &Path, from: &Path, to: &Path) -> io::Result<()> {
+    let Some(last) = inside.file_name() else { return Ok(()) };
     fs::create_dir_all(to)?;
     let open = |root| Dir::open_ambient_dir(root, cap_std::ambient_authority());
     let (mut from, mut to) = (open(from)?, open(to)?);
@@ -69,6 +74,15 @@ fn has_folder(parent: &Dir, name: &OsStr) -> bool {
 fn merge(from: &Dir, to: &Dir, name: &OsStr, depth: usize) -> io::Result<()> {
     if !has_folder(from, name) || !has_folder(to, name) || depth == MAX_MERGE_DEPTH {
         set_aside(to, name)?;
+        // Unix moves no read-only folder to another parent.
+        #[cfg(unix)]
+        if let Some(found) = from.symlink_metadata(name).ok().filter(|found| found.is_dir()) {
+            use cap_std::fs::{Permissions, PermissionsExt};
+            let mode = found.permissions().mode();
+            if mode & 0o200 == 0 {
+                let _ = from.set_permissions(name, Permissions::from_mode(mode | 0o200));
+            }
+        }
         return from.rename(name, to, name);
     }
     let (inner, target) = (from.open_dir(name)?, to.open_dir(name)?);

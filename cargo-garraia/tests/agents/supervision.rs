@@ -104,6 +104,23 @@ fn an_upgrade_or_a_disable_ends_the_old_process() {
 }
 
 #[test]
+fn a_call_waits_out_an_upgrade_that_cannot_exchange_folders() {
+    let Some(world) = unruly::world("legacy", json!({})) else { return };
+    unruly::install(&world);
+    let mut client = Client::connect(&world, &[]);
+    let lock = std::fs::File::open(world.path("user/.gaia/plugins.lock")).unwrap();
+    let (place, aside) = (world.path(INSTALLED), world.path("user/.gaia/plugin-staging/unruly (replaced)"));
+    lock.lock().unwrap();
+    std::fs::rename(&place, &aside).unwrap();
+    let id = client.send_call("unruly_echo", json!({}));
+    // Time for the server to miss the plugin, if it would.
+    std::thread::sleep(std::time::Duration::from_millis(300));
+    std::fs::rename(aside, place).unwrap();
+    drop(lock);
+    assert_eq!(client.wait_for("id", id)["result"]["isError"], false);
+}
+
+#[test]
 fn a_process_may_finish_its_work_but_not_stay() {
     let Some(world) = unruly::world("clingy", json!({})) else { return };
     world.call("./source", "echo", json!({}), &["--trust"]);

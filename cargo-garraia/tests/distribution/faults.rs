@@ -128,6 +128,30 @@ fn a_remove_or_a_fresh_install_keeps_the_files() {
 }
 
 #[test]
+fn a_process_plugin_keeps_its_files_at_each_step() {
+    use crate::process_files::{INSTALLED, UPGRADED, contents, in_use};
+    if !has_program("strace") {
+        return;
+    }
+    let (world, upgrade) = (in_use(), "plugin install 2.0.0 --trust");
+    let before = world.files(INSTALLED);
+    at_each_step(&world, &["user/.gaia"], None, upgrade, |ran| {
+        if world.ok("plugin list --gaia --json").json()[0]["version"] == "1.0.0" {
+            assert!(ran.code != Some(0) && world.files(INSTALLED) == before);
+            world.ok(upgrade);
+        }
+        assert_eq!(contents(&world, INSTALLED), UPGRADED);
+    });
+    for line in ["plugin remove diary", upgrade] {
+        at_each_step(&world, &["user/.gaia"], None, line, |_| {
+            world.ok(upgrade);
+            assert_eq!(contents(&world, INSTALLED), UPGRADED);
+        });
+        world.ok("plugin remove diary");
+    }
+}
+
+#[test]
 fn a_folder_copied_in_after_a_kill_gets_no_files() {
     if !has_program("strace") {
         return;

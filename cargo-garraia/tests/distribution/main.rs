@@ -8,8 +8,12 @@ mod faults;
 mod helpers;
 mod management;
 mod oci;
+// Only there does SSL_CERT_FILE choose the certificates to trust.
+#[cfg(target_os = "linux")]
+mod oci_logins;
 mod origins;
 mod packages;
+mod process_files;
 mod registries;
 mod settings;
 mod signatures;

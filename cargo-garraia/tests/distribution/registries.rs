@@ -1,8 +1,10 @@
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use serde_json::json;
 
 use crate::helpers::NEEDS_TOKEN;
 use crate::signatures::with_keys;
-use crate::support::web::Server;
+use crate::support::web::{Server, reply};
 use crate::support::{CAT, World};
 
 /// What every kind of registry does, given where to publish and where to read. Leaves `cat` installed.
@@ -24,6 +26,8 @@ pub fn exercise(world: &World, upload: &str, location: &str) {
     world.ok("plugin install cat@1").says("Installed cat 1.2.0");
 
     publish("1.10.0+build.5", NEEDS_TOKEN);
+    world.cat("1.10.0+build.6", "");
+    world.cli(&format!("publish 1.10.0+build.6 --registry {upload}")).exits(1).says("never changes");
     publish("2.0.0", "");
     world.cli("plugin update").exits(1).says("send requests to api.example.com");
     world.ok("plugin update cat --yes").says("Installed cat 1.10.0+build.5");
@@ -51,6 +55,20 @@ fn any_web_server_serves_one() {
     assert!(!world.read("home/plugin-data/cat/origin.json").contains("hunter2"));
     world.ok("plugin search test plugin").prints("cat").never_shows("hunter2");
     world.cli("publish 2.0.0 --registry main").exits(2).says("takes no uploads").never_shows("hunter2");
+}
+
+#[test]
+fn a_busy_server_is_asked_twice_more_unless_it_wants_a_long_wait() {
+    let world = World::new();
+    for (status, wait, failures, code, requests) in [(429, 0, 2, 0, 3), (503, 0, 3, 1, 3), (429, 21, 1, 1, 1)] {
+        let count = AtomicUsize::new(0);
+        let server = Server::start(move |_| match count.fetch_add(1, Ordering::SeqCst) < failures {
+            true => reply(status, &[&format!("retry-after: {wait}")], ""),
+            false => reply(200, &[], r#"{"format": 1, "plugins": {}}"#),
+        });
+        world.cli(&format!("plugin search --registry {}", server.url(""))).exits(code);
+        assert_eq!(server.requests().len(), requests);
+    }
 }
 
 #[test]

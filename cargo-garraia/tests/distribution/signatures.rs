@@ -60,6 +60,14 @@ fn minisign_and_we_read_each_others_keys_and_signatures() {
         world.cli("plugin install dist/cat-1.0.0.tar.gz --yes").exits(3).says("--key");
         world.cli("plugin install dist/cat-1.0.0.tar.gz --yes --key b.pub").exits(3).says("does not hold");
         world.ok(&format!("plugin install dist/cat-1.0.0.tar.gz --yes --key {key}.pub"));
+        // Now that the key is pinned, its id is enough. `-l` is the form of older minisigns.
+        world.tool("minisign", &format!("-S -l -s {key}.key -m dist/cat-1.0.0.tar.gz")).succeeds();
+        world.ok("plugin install dist/cat-1.0.0.tar.gz");
+        world.ok("plugin remove cat");
+
+        let public = world.read(&format!("{key}.pub")).lines().last().unwrap().to_owned();
+        world.tool("minisign", &format!("-S -s {key}.key -t key:{public} -m dist/cat-1.0.0.tar.gz")).succeeds();
+        world.ok("plugin install dist/cat-1.0.0.tar.gz --yes").says(&format!("signed by {public}"));
         world.ok("plugin remove cat");
     }
 }
