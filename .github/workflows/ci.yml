@@ -23,4 +23,6 @@ jobs:
       - uses: actions/checkout@v4
       # The expected compiler messages are this version's.
       - run: rustup default 1.95.0
+      # Left to the tests, several would add it at once.
+      - run: rustup target add wasm32-wasip1
       - run: cargo test --locked --workspace
