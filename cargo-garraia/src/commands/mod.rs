@@ -76,7 +76,9 @@ pub fn run() -> Result<Exit> {
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Command::command(), "cargo-garraia", &mut script);
-            ui::output(&script).map(|()| Exit::Success)
+            // clap_complete spells a name with a hyphen in two ways for bash, which then finds no subcommand.
+            let script = String::from_utf8(script)?.replace("cargo__subcmd__garraia", "cargo__garraia");
+            ui::output(script.as_bytes()).map(|()| Exit::Success)
         }
     };
     crate::process::groups::kill_all();

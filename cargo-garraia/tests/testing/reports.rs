@@ -52,6 +52,17 @@ fn inspect_sets_imports_against_permissions() {
     assert_eq!(facts["size_bytes"], world.path("probe/probe.wasm").metadata().unwrap().len());
 }
 
+#[cfg(unix)]
+#[test]
+fn bash_completes_past_the_first_word() {
+    let world = World::new();
+    world.write("script", world.run(&["completions", "bash"]).succeeds().stdout);
+    let line = r#"source ./script; COMP_WORDS=(cargo-garraia plugin install --tr); COMP_CWORD=3
+        _cargo__garraia cargo-garraia --tr install; echo "${COMPREPLY[@]}""#;
+    let ran = crate::support::Ran::from(&mut world.program("bash", &["-c", line]));
+    assert_eq!(ran.succeeds().stdout, "--trust\n");
+}
+
 #[test]
 fn completions_and_help_cover_every_command() {
     let world = World::new();
