@@ -2,19 +2,19 @@
 
 mod cache;
 pub mod reactor;
-mod ticker;
+mod slots;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::sync::SemaphorePermit;
 use wasmtime::{Config, Enabled, Engine, Linker, Module, PoolingAllocationConfig, Strategy, WasmBacktraceDetails};
 
 use crate::sandbox::{Guest, MAX_TABLE_ELEMENTS, MAX_TABLES};
 use crate::{Bundle, Environment, LoadError, Plugin};
 use cache::Cache;
-use ticker::{Ticker, Ticking};
+use slots::Slots;
 
 /// Without a pool, each call maps memory of its own from an address space that is known to be small.
 const UNPOOLED_CONCURRENCY: u32 = 8;
@@ -26,8 +26,7 @@ pub struct Host(Arc<Shared>);
 struct Shared {
     linker: Linker<Guest>,
     cache: Option<Cache>,
-    slots: Semaphore,
-    ticker: Ticker,
+    slots: Slots,
     metered: bool,
 }
 
@@ -89,8 +88,8 @@ impl Host {
     }
 
     /// A place in the pool, and a running clock, for as long as the result is kept.
-    pub(crate) async fn slot(&self) -> (SemaphorePermit<'_>, Ticking<'_>) {
-        (self.0.slots.acquire().await.expect("the semaphore is never closed"), self.0.ticker.for_call())
+    pub(crate) async fn slot(&self) -> SemaphorePermit<'_> {
+        self.0.slots.take().await
     }
 }
 
@@ -132,8 +131,7 @@ impl HostBuilder {
         Ok(Host(Arc::new(Shared {
             linker,
             cache: self.cache_dir.map(Cache::new),
-            slots: Semaphore::new(slots as usize),
-            ticker: Ticker::start(&engine, self.tick).map_err(LoadError::engine)?,
+            slots: Slots::new(slots as usize, &engine, self.tick).map_err(LoadError::engine)?,
             metered: self.metered,
         })))
     }

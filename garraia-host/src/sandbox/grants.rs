@@ -9,6 +9,8 @@ use crate::plugin::Compiled;
 use crate::wasi::DiskUsage;
 use crate::{Environment, Manifest};
 
+/// Aligned so that its `Arc`'s count, which every call writes, shares no cache line with what calls read.
+#[repr(align(128))]
 pub struct Grants {
     pub plugin: Arc<Compiled>,
     pub environment: Environment,
