@@ -1,8 +1,8 @@
 //! `POST /api/plugins/{id}/invoke`
 
-use axum::Json;
 use axum::extract::State;
-use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
+use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -61,5 +61,8 @@ pub async fn invoke(State(app): Shared, Id(id): Id, body: JsonBody) -> Result<Re
     })?;
     let report = runner.call_async(invocation).await;
     ticket.count(&report);
-    Ok(Json(CallReport::from(&report)).into_response())
+    // Sized up front: `axum::Json` grows its buffer step by step, which shows in a small call.
+    let mut json = Vec::with_capacity(report.stdout.len() + report.stdout.len() / 8 + 512);
+    serde_json::to_writer(&mut json, &CallReport::from(&report)).map_err(ApiError::internal)?;
+    Ok(([(CONTENT_TYPE, HeaderValue::from_static("application/json"))], json).into_response())
 }
