@@ -33,6 +33,39 @@ fn declared_folders_are_reached_by_name_and_by_number() {
 }
 
 #[test]
+fn std_fs_takes_paths_as_the_manifest_writes_them() {
+    let world = world();
+    let files = |key, path, text| world.call("probe", "files", json!({ "key": key, "path": path, "text": text }), &[]);
+    for path in ["data/a.txt", "/data/a.txt", "./data/a.txt", "././data//a.txt", "./mnt0/a.txt"] {
+        assert_eq!(files("read", path, ""), json!(["aé"]), "{path}");
+    }
+    assert_eq!([files("list", "./data", ""), files("list", "./data/", "")], [json!(["a.txt"]), json!(["a.txt"])]);
+    files("folder", "./out/x/y", "");
+    files("grow", "./out/x/y/a", "");
+    files("link", "./out/x/y/a", "./out/b");
+    files("rename", "./out/b", "./out/x/c");
+    files("remove", "./out/x/y/a", "");
+    assert_eq!([files("list", "./out", ""), files("list", "out/x/y", "")], [json!(["x"]), json!([])]);
+    assert_eq!(world.read("probe/out/x/c"), "");
+}
+
+#[test]
+fn std_fs_finds_nothing_outside_the_folders_and_the_user_is_told() {
+    let world = world();
+    let attempt = |key, path| {
+        world.run(&["run", "probe", "-t", "files", "-i", &json!({ "key": key, "path": path }).to_string()]).exits(1)
+    };
+    attempt("read", "./private/b.txt").says(r#"filesystem_read_paths = ["data", "private"]"#);
+    attempt("grow", "private/b.txt").says(r#"filesystem_write_paths = ["out", "private"]"#);
+    attempt("grow", "./data/a.txt").says(r#"filesystem_write_paths = ["out", "data"]"#);
+    for path in ["a.txt", "./a.txt", "plugin.toml", "./data/../private/b.txt", "./database/a.txt", "./.."] {
+        attempt("read", path);
+    }
+    attempt("list", ".").says("outside the declared folders");
+    assert_eq!([world.read("probe/private/b.txt"), world.read("probe/data/a.txt")], ["hidden", "aé"]);
+}
+
+#[test]
 fn no_path_or_link_leads_out() {
     let world = world();
     let absolute = world.path("probe/private/b.txt");

@@ -7,7 +7,8 @@ use cap_std::fs::Dir;
 use garraia::wire::{DEFAULT_READ_BYTES, FileContent, ReadFile};
 
 use crate::manifest::Access;
-use crate::sandbox::{Guest, mounts};
+use crate::sandbox::Guest;
+use crate::sandbox::mounts::{self, Located};
 use crate::{Denial, ErrorKind, HostError};
 
 const MAX_REQUEST_BYTES: usize = 16 << 10;
@@ -16,18 +17,8 @@ pub async fn read(guest: &mut Guest, request: &[u8]) -> Result<FileContent, Host
     let ReadFile { path, max_bytes } = super::parse(request, MAX_REQUEST_BYTES)?;
     let grants = guest.grants.clone();
     let manifest = grants.manifest();
-    let outside = || format!("reading {path:?} was denied: it is outside the declared folders");
-
-    let names: Vec<_> = path.split('/').filter(|name| !["", "."].contains(name)).collect();
-    let mut folders = manifest.permissions.folders().into_iter().enumerate().rev();
-    let found = folders.find_map(|(index, (folder, access))| {
-        let as_mount =
-            || names.split_first().filter(|(first, _)| **first == format!("mnt{index}")).map(|(_, rest)| rest);
-        Some((folder, access, folder.strip(&names).or_else(as_mount)?.join("/")))
-    });
-    let Some((folder, access, rest)) = found.filter(|_| !path.starts_with('/')) else {
-        let wanted = path.rsplit_once('/').and_then(|(folder, _)| folder.parse().ok());
-        return Err(guest.deny(mounts::denial(&manifest.permissions, outside(), wanted, Access::Read)));
+    let Some(Located { folder, access, rest, .. }) = mounts::locate(&manifest.permissions, &path) else {
+        return Err(guest.deny(mounts::outside(&manifest.permissions, &path, Access::Read)));
     };
 
     let memory = manifest.limits.max_memory_mb.mebibytes();
@@ -35,12 +26,13 @@ pub async fn read(guest: &mut Guest, request: &[u8]) -> Result<FileContent, Host
         .await
         .map_err(|_| ErrorKind::Timeout.because("the plugin is being replaced"))?;
     let content = mounts::open(&grants, folder, access)
-        .and_then(|folder| read_start(&folder, &rest, max_bytes.unwrap_or(DEFAULT_READ_BYTES), memory));
+        .and_then(|folder| read_start(&folder, rest, max_bytes.unwrap_or(DEFAULT_READ_BYTES), memory));
     content.map_err(|error| {
         let kind = match error.kind() {
             // cap-std's own refusal carries no system error.
             io::ErrorKind::PermissionDenied if error.raw_os_error().is_none() => {
-                return guest.deny(Denial::without_fix(outside()));
+                return guest
+                    .deny(Denial::without_fix(format!("reading {path:?} was denied: it leads out of its folder")));
             }
             io::ErrorKind::PermissionDenied => ErrorKind::Unavailable,
             io::ErrorKind::NotFound => ErrorKind::NotFound,

@@ -31,10 +31,8 @@ impl Folder {
         other.0.starts_with(&self.0)
     }
 
-    /// The rest of a guest's path, if it starts in this folder.
-    pub(crate) fn strip<'a>(&self, path: &'a [&'a str]) -> Option<&'a [&'a str]> {
-        let (start, rest) = path.split_at_checked(self.0.len())?;
-        (start == self.0).then_some(rest)
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(String::as_str)
     }
 }
 

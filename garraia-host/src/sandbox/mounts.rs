@@ -61,6 +61,43 @@ pub fn open(grants: &Grants, folder: &Folder, access: Access) -> io::Result<Path
     found.map_err(|error| io::Error::new(error.kind(), format!("the folder \"{folder}\" cannot be opened: {error}")))
 }
 
+/// Where a guest's path leads.
+pub struct Located<'a> {
+    /// The folder's place among the declared ones, which is the N of `mntN`.
+    pub index: usize,
+    pub folder: &'a Folder,
+    pub access: Access,
+    /// The end of the path, inside the folder.
+    pub rest: &'a str,
+}
+
+/// Finds the innermost declared folder that a relative path starts with, by its name or as `mntN`.
+pub fn locate<'a>(permissions: &'a Permissions, path: &'a str) -> Option<Located<'a>> {
+    let path = Some(path).filter(|path| !path.starts_with('/'))?;
+    permissions.folders().into_iter().enumerate().rev().find_map(|(index, (folder, access))| {
+        let rest = folder.names().try_fold(path, after).or_else(|| after(path, &format!("mnt{index}")))?;
+        Some(Located { index, folder, access, rest })
+    })
+}
+
+/// What follows `name`, if that is the path's first name.
+fn after<'a>(mut path: &'a str, name: &str) -> Option<&'a str> {
+    loop {
+        let (first, rest) = path.split_once('/').unwrap_or((path, ""));
+        path = rest.trim_start_matches('/');
+        if first != "." {
+            return (first == name).then_some(path);
+        }
+    }
+}
+
+/// The refusal of a path that [`locate`] does not find.
+pub fn outside(permissions: &Permissions, path: &str, access: Access) -> Denial {
+    let verb = if access == Access::Read { "reading" } else { "writing" };
+    let attempt = format!("{verb} {path:?} was denied: it is outside the declared folders");
+    denial(permissions, attempt, path.rsplit_once('/').and_then(|(folder, _)| folder.parse().ok()), access)
+}
+
 /// A refusal, with the line that would give `access` to `folder` where there is one.
 pub fn denial(permissions: &Permissions, attempt: String, folder: Option<Folder>, access: Access) -> Denial {
     let Some(folder) = folder else { return Denial::without_fix(attempt) };

@@ -112,9 +112,9 @@ fn a_call_finds_nothing_that_the_last_one_left() {
         (loop $scan
             (if (i32.load offset=2048 (local.get $at)) (then (call $exit (i32.const 5))))
             (br_if $scan (i32.lt_u (local.tee $at (i32.add (local.get $at) (i32.const 4096))) (i32.const 13238272))))
-        (if (i32.eqz (call $fd_tell (i32.const 6) (i32.const 16))) (then (call $exit (i32.const 6))))
+        (if (i32.eqz (call $fd_tell (i32.const 7) (i32.const 16))) (then (call $exit (i32.const 6))))
         (drop (call $path_open (i32.const 3) (i32.const 0) (i32.const 70000) (i32.const 1) (i32.const 1) (i64.const 66) (i64.const 0) (i32.const 0) (i32.const 16)))
-        (if (call $fd_tell (i32.const 6) (i32.const 16)) (then (call $exit (i32.const 7))))
+        (if (call $fd_tell (i32.const 7) (i32.const 16)) (then (call $exit (i32.const 7))))
         (global.set $seen (i32.const 1))
         (table.set (i32.const 0) (ref.func $say))
         (drop (table.grow (ref.func $say) (i32.const 5)))

@@ -173,7 +173,7 @@ fn a_folder_has_a_number_a_name_and_an_absolute_name() {
             (local.set $fd (i32.add (local.get $fd) (i32.const 1)))
             (br $next))";
     let plugin = HOST.load_bundle(&bundle(module(&imports, "", start), FOLDERS, root.path()), Environment::default());
-    assert_eq!(plugin.unwrap().call(Call::default()).stdout, b"mnt0  mnt1  data  out   /data /out  ");
+    assert_eq!(plugin.unwrap().call(Call::default()).stdout, b"mnt0  mnt1  data  out   /data /out  .     ");
 }
 
 #[test]

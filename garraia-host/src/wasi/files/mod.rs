@@ -1,36 +1,34 @@
 //! The file system: `wasmtime-wasi` over the declared folders, with the limits that it lacks.
 
 mod listing;
+mod paths;
+mod preopens;
 
 use std::collections::BTreeSet;
 use std::time::Instant;
 
 use wasmtime::{Caller, Linker, Result, format_err};
+use wasmtime_wasi::WasiCtxBuilder;
 use wasmtime_wasi::p1::WasiP1Ctx;
-use wasmtime_wasi::p1::types::{Errno, Filetype, Lookupflags, Oflags};
+use wasmtime_wasi::p1::types::Errno;
 use wasmtime_wasi::p1::wasi_snapshot_preview1::{self as wasi, WasiSnapshotPreview1};
-use wasmtime_wasi::{FsPerms, WasiCtxBuilder};
-use wiggle::GuestPtr;
 
 use super::quota::{Growth, Meter};
 use super::{MAX_BUFFERS, MODULE, SUCCESS};
-use crate::manifest::Access;
 use crate::sandbox::memory::{self, GuestMemory, OutOfBounds};
 use crate::sandbox::{self, Grants, Guest, mounts};
 use listing::Listings;
+use preopens::Preopens;
 
-const MAX_OPEN_FILES: usize = 128;
 /// The most that `wasmtime-wasi` copies out of the guest in one call; Wasmtime's own default.
 const COPY_BUDGET: usize = 128 << 20;
-const FIRST_MOUNT: i32 = 3;
-/// `mnt0`, `data` and `/data`.
-const NAMES_OF_A_FOLDER: usize = 3;
 
 pub struct Files {
     pub wasi: WasiP1Ctx,
     pub open: BTreeSet<i32>,
     pub meter: Option<Meter>,
     listings: Listings,
+    preopens: Preopens,
     /// Set when a file call came after the deadline.
     pub expired: bool,
     /// Why the folders could not be mounted. The guest is stopped when it looks for them.
@@ -47,28 +45,12 @@ impl Files {
         let still = mounts::hold_still(grants, deadline).await;
         let _in_use = mounts::mark_in_use(grants);
         let expired = still.is_err();
-        let fault = if expired { None } else { mount(&mut builder, grants).err().map(|error| format!("{error:#}")) };
+        let mounted = if expired { Ok(Preopens::default()) } else { Preopens::open(&mut builder, grants) };
+        let fault = mounted.as_ref().err().map(|error| format!("{error:#}"));
+        let preopens = mounted.unwrap_or_default();
         let (open, listings) = Default::default();
-        Box::new(Self { wasi: builder.build_p1(), open, meter: None, listings, expired, fault, _in_use })
+        Box::new(Self { wasi: builder.build_p1(), open, meter: None, listings, preopens, expired, fault, _in_use })
     }
-}
-
-/// Every folder as `mntN` first, so that each has the descriptor that a stock host gives it.
-fn mount(builder: &mut WasiCtxBuilder, grants: &Grants) -> Result<()> {
-    let mut named = Vec::new();
-    for (index, (folder, access)) in grants.manifest().permissions.folders().into_iter().enumerate() {
-        let path = mounts::open(grants, folder, access)?;
-        let permissions = if access == Access::Write { FsPerms::ReadWrite } else { FsPerms::ReadOnly };
-        builder.preopened_dir(&path, format!("mnt{index}"), permissions)?;
-        named.push((path, folder, permissions));
-    }
-    // Go's runtime finds a folder only under an absolute name.
-    for start in ["", "/"] {
-        for (path, folder, permissions) in &named {
-            builder.preopened_dir(path, format!("{start}{folder}"), *permissions)?;
-        }
-    }
-    Ok(())
 }
 
 impl Guest {
@@ -95,27 +77,9 @@ impl Guest {
     fn moved(&mut self, from: i32, to: Option<i32>) {
         self.stdio.moved(from, to);
         self.files().listings.forget(from);
+        self.files().preopens.moved(from, to);
         if self.files().open.remove(&from) {
             self.files().open.extend(to);
-        }
-    }
-
-    /// WASI refused a change. If that was in a read folder, tell the user which line would allow it.
-    fn note_refusal(&mut self, errno: i32, directory: i32) {
-        if errno != Errno::Perm as i32 {
-            return;
-        }
-        let grants = self.grants.clone();
-        let permissions = &grants.manifest().permissions;
-        let folders = permissions.folders();
-        let mount = usize::try_from(directory.saturating_sub(FIRST_MOUNT))
-            .ok()
-            .and_then(|index| folders.iter().cycle().take(NAMES_OF_A_FOLDER * folders.len()).nth(index));
-        if let Some((&folder, Access::Read)) = mount {
-            let attempt = format!(
-                "writing in \"{folder}\" was denied: it is a read folder, and a write folder's files are never packaged"
-            );
-            self.deny(mounts::denial(permissions, attempt, Some(folder.clone()), Access::Write));
         }
     }
 }
@@ -126,29 +90,10 @@ pub fn write_length(memory: &GuestMemory, buffers: u32, count: u32) -> Result<u6
     lengths.find(|length| !matches!(length, Ok(0))).unwrap_or(Ok(0))
 }
 
-/// Passes a function on to `wasmtime-wasi` if the disk quota has room for what it adds.
-macro_rules! within_quota {
-    ($linker:ident, $memory:ident, $name:ident($($argument:ident: $type:ty),*), $growth:expr) => {
-        $linker.func_wrap_async(MODULE, stringify!($name), |mut caller, ($($argument,)*): ($($type,)*)| {
-            Box::new(async move {
-                let (mut $memory, guest) = memory::split(&mut caller)?;
-                let growth = $growth;
-                if !guest.reserve(growth).await? {
-                    return Ok(Errno::Dquot as i32);
-                }
-                wasi::$name(guest.wasi()?, &mut $memory.for_wasi(), $($argument),*).await
-            })
-        })?;
-    };
-}
-
 pub fn link(linker: &mut Linker<Guest>) -> Result<()> {
-    within_quota!(linker, memory, path_create_directory(fd: i32, path: i32, length: i32), Growth::Entry);
-    within_quota!(linker, memory, path_symlink(target: i32, target_length: i32, fd: i32, path: i32, length: i32), Growth::Entry);
-    within_quota!(linker, memory, path_link(from_fd: i32, flags: i32, from: i32, from_length: i32, fd: i32, path: i32, length: i32), Growth::Entry);
-    within_quota!(linker, memory, fd_filestat_set_size(fd: i32, size: i64), Growth::Write { fd, offset: Some(size as u64), length: 0 });
+    paths::link(linker)?;
+    linker.func_wrap_async(MODULE, "fd_filestat_set_size", |caller, arguments| Box::new(resize(caller, arguments)))?;
     linker.func_wrap_async(MODULE, "fd_pwrite", |caller, arguments| Box::new(write_at(caller, arguments)))?;
-    linker.func_wrap_async(MODULE, "path_open", |caller, arguments| Box::new(open(caller, arguments)))?;
     linker.func_wrap_async(MODULE, "fd_close", |caller, arguments| Box::new(close(caller, arguments)))?;
     linker.func_wrap_async(MODULE, "fd_renumber", |caller, arguments| Box::new(renumber(caller, arguments)))?;
     linker.func_wrap_async(MODULE, "fd_readdir", |caller, arguments| Box::new(listing::read(caller, arguments)))?;
@@ -190,48 +135,12 @@ async fn write_at(
     .await
 }
 
-type OpenArguments = (i32, i32, i32, i32, i32, i64, i64, i32, i32);
-
-async fn open(
-    mut caller: Caller<'_, Guest>,
-    (fd, lookup, path, length, how, rights, inherited, flags, result): OpenArguments,
-) -> Result<i32> {
+async fn resize(mut caller: Caller<'_, Guest>, (fd, size): (i32, i64)) -> Result<i32> {
     let (mut memory, guest) = memory::split(&mut caller)?;
-    if guest.files().open.len() >= MAX_OPEN_FILES {
-        return Ok(Errno::Mfile as i32);
+    if !guest.reserve(Growth::Write { fd, offset: Some(size as u64), length: 0 }).await? {
+        return Ok(Errno::Dquot as i32);
     }
-    let name = GuestPtr::new((path as u32, length as u32));
-    let existing =
-        guest.wasi()?.path_filestat_get(&mut memory.for_wasi(), fd.into(), Lookupflags::SYMLINK_FOLLOW, name).await;
-    match existing.map(|file| file.filetype) {
-        Ok(Filetype::RegularFile | Filetype::Directory) => {}
-        // Opening a pipe or a device could block past any deadline.
-        Ok(_) => return Ok(Errno::Notsup as i32),
-        Err(_) if how & i32::from(Oflags::CREAT.bits()) != 0 && !guest.reserve(Growth::Entry).await? => {
-            return Ok(Errno::Dquot as i32);
-        }
-        Err(_) => {}
-    }
-    let errno = wasi::path_open(
-        guest.wasi()?,
-        &mut memory.for_wasi(),
-        fd,
-        lookup,
-        path,
-        length,
-        how,
-        rights,
-        inherited,
-        flags,
-        result,
-    )
-    .await?;
-    if errno == SUCCESS {
-        guest.files().open.insert(i32::from_le_bytes(memory.record(result as u32, 0)?));
-    } else if rights & wasmtime_wasi::p1::types::Rights::FD_WRITE.bits() as i64 != 0 {
-        guest.note_refusal(errno, fd);
-    }
-    Ok(errno)
+    wasi::fd_filestat_set_size(guest.wasi()?, &mut memory.for_wasi(), fd, size).await
 }
 
 async fn close(mut caller: Caller<'_, Guest>, (fd,): (i32,)) -> Result<i32> {
