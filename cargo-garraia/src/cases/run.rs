@@ -6,17 +6,15 @@ use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use garraia_host::{Environment, Host, Level, Outcome, files, text};
+use garraia_host::{Environment, Host, Level, Outcome, files};
 
 use super::expect::{Edit, Observed, judge};
 use super::format::{Case, Step};
 use super::http::{Mock, Unmocked};
 use super::world::{Subject, World};
 use super::{Test, recording};
-use crate::plugin::{Definition, Invocation, Operator, shown};
+use crate::plugin::{Definition, Invocation, MAX_INPUT_BYTES, Operator, shown};
 use crate::ui;
-
-const MAX_INPUT_BYTES: u64 = 1 << 30;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Network {
@@ -168,14 +166,7 @@ impl<'a> Bench<'a> {
                 .into());
         };
         let path = folder.join(file);
-        let read = || {
-            let bytes = files::read_limited(&path, MAX_INPUT_BYTES)?;
-            anyhow::Ok(if self.definition.is_plain_program() {
-                bytes
-            } else {
-                text::decode(&bytes)?.into_owned().into()
-            })
-        };
+        let read = || self.definition.input_from(files::read_limited(&path, MAX_INPUT_BYTES)?);
         read().with_context(|| format!("cannot read the input file {}", path.display()))
     }
 }

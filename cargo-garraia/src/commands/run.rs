@@ -2,16 +2,14 @@ use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use garraia_host::{Environment, Level, State, files, text};
+use garraia_host::{Environment, Level, State, files};
 
 use super::PluginArgument;
 use crate::exit::{Exit, OrExit};
 use crate::plugin::shown::{self, CallReport};
-use crate::plugin::{Audience, Definition, Invocation, Operator, Resolved, Runner, setting_value};
+use crate::plugin::{Audience, Definition, Invocation, MAX_INPUT_BYTES, Operator, Resolved, Runner, setting_value};
 use crate::project::Profile;
 use crate::ui;
-
-const MAX_INPUT_BYTES: u64 = 1 << 30;
 
 /// Call a plugin once, in the sandbox
 #[derive(clap::Args)]
@@ -72,7 +70,7 @@ impl CallOptions {
             .and_then(|tool| tool.input_schema.as_ref())
             .is_some_and(|schema| *schema == serde_json::json!({ "type": "object", "properties": {} }));
         let on_terminal = std::io::stdin().is_terminal();
-        let mut input = match (&self.input, &self.input_file) {
+        let input = match (&self.input, &self.input_file) {
             (Some(text), _) => text.clone().into_bytes(),
             (_, Some(path)) if path.as_os_str() != "-" => files::read_limited(path, MAX_INPUT_BYTES)
                 .with_context(|| format!("cannot read the input file {}", path.display()))?,
@@ -87,9 +85,7 @@ impl CallOptions {
                 files::read_stream(std::io::stdin().lock(), 0, MAX_INPUT_BYTES).context("cannot read the input")?
             }
         };
-        if !definition.is_plain_program() {
-            input = text::decode(&input).context("the input is not JSON")?.into_owned().into();
-        }
+        let input = definition.input_from(input).context("the input is not JSON")?;
         Ok(Invocation { tool: tool.map(|tool| tool.name.clone()), input: input.into(), arguments: self.args.clone() })
     }
 

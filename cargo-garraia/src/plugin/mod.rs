@@ -22,6 +22,8 @@ use crate::exit::Exit;
 use crate::process::{self, ProcessPlugin};
 use crate::ui;
 
+pub const MAX_INPUT_BYTES: u64 = 1 << 30;
+
 /// A plugin's files, read and checked.
 #[derive(Clone)]
 pub enum Definition {
@@ -80,6 +82,11 @@ impl Definition {
 
     pub fn is_plain_program(&self) -> bool {
         matches!(self, Self::Wasm(bundle) if bundle.tools().is_empty())
+    }
+
+    /// A plain program gets the user's bytes as they are; any other plugin gets them as UTF-8.
+    pub fn input_from(&self, bytes: Vec<u8>) -> Result<Vec<u8>> {
+        Ok(if self.is_plain_program() { bytes } else { garraia_host::text::decode(&bytes)?.into_owned().into() })
     }
 
     /// For a command that only a WASM plugin can take.
