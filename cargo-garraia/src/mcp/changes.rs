@@ -1,5 +1,6 @@
 //! Notices when the plugins on offer change, so that a client can be told to list them again.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -38,5 +39,6 @@ impl Changes {
 
 /// The catalog keeps an entry for as long as its files stay the same.
 fn only_in<'a>(these: &'a [Arc<Entry>], others: &[Arc<Entry>]) -> impl Iterator<Item = &'a Entry> {
-    these.iter().filter(|entry| !others.iter().any(|other| Arc::ptr_eq(entry, other))).map(|entry| &**entry)
+    let others: HashSet<_> = others.iter().map(Arc::as_ptr).collect();
+    these.iter().filter(move |entry| !others.contains(&Arc::as_ptr(entry))).map(|entry| &**entry)
 }

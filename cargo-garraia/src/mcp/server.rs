@@ -14,7 +14,6 @@ use serde_json::value::RawValue;
 use super::changes::{Changed, Changes};
 use super::offers::Offers;
 use super::results::{self, Dialect, SHORT_LINE_BYTES};
-use super::stdio::RawArguments;
 use super::{Naming, schema};
 use crate::plugin::catalog::{Catalog, Entry};
 use crate::plugin::{Audience, Invocation, Runner, shown};
@@ -24,6 +23,10 @@ use crate::ui;
 /// What GAIA's client sends as its protocol version.
 const GAIA_VERSION: &str = "0.1.0";
 const FIRST_STRUCTURED_VERSION: &str = "2025-06-18";
+
+/// A call's arguments as the client wrote them, in place of the parsed ones.
+#[derive(Clone)]
+pub struct RawArguments(pub Bytes);
 
 pub struct Server {
     offers: Offers,
@@ -199,7 +202,8 @@ impl ServerHandler for Server {
                 None,
             ));
         };
-        let arguments = match context.extensions.get() {
+        let over_http = || context.extensions.get::<axum::http::request::Parts>()?.extensions.get();
+        let arguments = match context.extensions.get().or_else(over_http) {
             Some(RawArguments(json)) => json.clone(),
             None => Value::Object(request.arguments.unwrap_or_default()).to_string().into(),
         };

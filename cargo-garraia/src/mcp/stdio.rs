@@ -18,6 +18,8 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
+use super::server::RawArguments;
+
 const MAX_LINE_BYTES: u64 = 64 << 20;
 
 pub struct Stdio {
@@ -88,10 +90,6 @@ async fn nobody_reads() {
     }
     std::future::pending().await
 }
-
-/// A call's arguments as the client wrote them, in place of the parsed ones.
-#[derive(Clone)]
-pub struct RawArguments(pub Bytes);
 
 /// Building a tree of a call's arguments only to write it out again costs as much as many calls do.
 fn parse_sparing_arguments(line: Bytes) -> Result<ClientJsonRpcMessage, Option<Value>> {

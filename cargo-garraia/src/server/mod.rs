@@ -91,7 +91,7 @@ pub async fn serve(
     let (address, max_body) = (listener.local_addr()?, (settings.max_body_mb as usize) << 20);
     let access = Access::new(&store.home, address, settings.allow_host, max_body)?;
     let calls = Arc::new(Calls::new(settings.max_calls, settings.max_memory_mb));
-    let mcp = mcp::http_service(mcp::Server::new(catalog.clone(), Naming::Qualified, Some(calls.clone())), max_body);
+    let mcp = mcp::route(mcp::Server::new(catalog.clone(), Naming::Qualified, Some(calls.clone())), max_body);
     let app = App {
         catalog,
         store,
@@ -115,7 +115,7 @@ pub async fn serve(
         .route("/openapi.json", get(openapi::document))
         .route("/healthz", get(health))
         .route("/metrics", get(metrics))
-        .route_service("/mcp", mcp)
+        .route("/mcp", mcp)
         .merge(page::routes())
         .fallback(async || ApiError::new(StatusCode::NOT_FOUND, "there is no such route: see /openapi.json"))
         .method_not_allowed_fallback(async || {

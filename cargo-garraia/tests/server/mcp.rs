@@ -64,3 +64,20 @@ fn calls_share_the_servers_limits_and_end_when_their_client_leaves() {
     drop(held);
     server.wait_for_calls("probe", 0);
 }
+
+#[test]
+fn arguments_reach_the_plugin_as_they_were_written() {
+    let world = World::new();
+    install_cat(&world, "cat", "");
+    let server = Served::start(&world, &[]);
+    let call = |arguments: &str| {
+        let body = format!(
+            r#"{{"params":{{"arguments": {arguments} ,"name":"cat"}},"jsonrpc":"2.0","id":1,"method":"tools/call"}}"#
+        );
+        let headers = [HOST, TOKEN, "content-type: application/json", "accept: application/json, text/event-stream"];
+        server.open(&request("POST /mcp", &headers, &body)).reply().json(200)["result"]["content"][0]["text"].take()
+    };
+    // No tree could hold this number, or the spaces.
+    let written = r#"{"n": 123456789012345678901234567890, "é": [ ]}"#;
+    assert_eq!([call(written), call("null")], [written, "{}"]);
+}
