@@ -191,3 +191,20 @@ fn a_listing_starts_afresh_at_a_rewind_and_ends_with_its_descriptor() {
     assert_eq!([0, 1, 2, -1].map(bytes), [25 + 26 + 25, 26, 0, 0]);
     assert_eq!(ending(format!("(drop (call $fd_close (i32.const 4))) (call $exit {})", list(1))), 8);
 }
+
+#[test]
+fn one_write_may_be_as_large_as_the_guests_memory() {
+    let root = tempfile::tempdir().unwrap();
+    fs::create_dir(root.path().join("data")).unwrap();
+    let start = format!(
+        "(drop (memory.grow (i32.const 2100))) (drop {})
+         (call $exit (call $put (i32.load (i32.const 16)) (i32.const 0) (i32.const {})))",
+        open(1),
+        129 << 20
+    );
+    let wasm = module(&wasi("path_open", OPEN), r#"(data (i32.const 100) "f")"#, &start);
+    let manifest = FOLDERS.replace("max_disk_mb = 1", "max_memory_mb = 140");
+    let plugin = HOST.load_bundle(&bundle(wasm, &manifest, root.path()), Environment::default()).unwrap();
+    assert_eq!(plugin.call(Call::default()).exit_code, Some(0));
+    assert_eq!(fs::metadata(root.path().join("out/f")).unwrap().len(), 129 << 20);
+}

@@ -20,8 +20,8 @@ use crate::sandbox::{self, Grants, Guest, mounts};
 use listing::Listings;
 use preopens::Preopens;
 
-/// The most that `wasmtime-wasi` copies out of the guest in one call; Wasmtime's own default.
-const COPY_BUDGET: usize = 128 << 20;
+/// The most that `wasmtime-wasi` copies in one call, unless the guest's memory is larger; Wasmtime's own default.
+const COPY_BUDGET: u64 = 128 << 20;
 
 pub struct Files {
     pub wasi: WasiP1Ctx,
@@ -66,11 +66,12 @@ impl Guest {
     }
 
     pub fn wasi(&mut self) -> Result<&mut WasiP1Ctx> {
+        let budget = self.grants.manifest().limits.max_memory_mb.mebibytes().max(COPY_BUDGET);
         let files = self.files();
         if let Some(fault) = &files.fault {
             return Err(format_err!("{fault}"));
         }
-        files.wasi.set_hostcall_fuel(COPY_BUDGET);
+        files.wasi.set_hostcall_fuel(budget.try_into().unwrap_or(usize::MAX));
         Ok(&mut files.wasi)
     }
 
