@@ -35,6 +35,8 @@ pub fn bless(tests: &[Test], verdicts: &mut [Verdict]) -> Result<usize> {
         }
         let text =
             if file.text.contains("\r\n") { document.to_string().replace('\n', "\r\n") } else { document.to_string() };
+        super::ensure_readable(&text, "expect a part of the result, or split the file")
+            .with_context(|| format!("cannot write {path}"))?;
         files::write_atomic(&file.path.canonicalize()?, text.as_bytes(), Readers::Anyone)
             .with_context(|| format!("cannot write {path}"))?;
         cases.iter_mut().for_each(|(_, verdict)| verdict.stale.clear());

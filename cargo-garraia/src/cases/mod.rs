@@ -15,7 +15,7 @@ mod world;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use garraia_host::text::Source;
 use rayon::prelude::*;
 
@@ -85,6 +85,13 @@ pub fn save_recordings(tests: &[Test], verdicts: &mut [Verdict]) -> Result<usize
         }
     }
     Ok(saved)
+}
+
+/// A file that was written past the limit would stop every later run.
+fn ensure_readable(text: &str, advice: &str) -> Result<()> {
+    let limit = garraia_host::text::size(MAX_FILE_BYTES);
+    ensure!(text.len() as u64 <= MAX_FILE_BYTES, "it would be larger than the limit of {limit}: {advice}");
+    Ok(())
 }
 
 fn stem(path: &Path) -> String {

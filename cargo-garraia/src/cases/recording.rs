@@ -53,12 +53,10 @@ pub fn save(test: &Test, http: Vec<Mock>) -> Result<()> {
         (true, false) => Ok(()),
         (true, true) => Ok(std::fs::remove_file(&path)?),
         (false, _) => {
+            let text = toml::to_string(&Recording { format: FORMAT, http })?;
+            super::ensure_readable(&text, "record less in one case")?;
             std::fs::create_dir_all(files::parent(&path))?;
-            anyhow::Ok(files::write_atomic(
-                &path,
-                toml::to_string(&Recording { format: FORMAT, http })?.as_bytes(),
-                Readers::Anyone,
-            )?)
+            anyhow::Ok(files::write_atomic(&path, text.as_bytes(), Readers::Anyone)?)
         }
     };
     write().with_context(|| format!("cannot write {}", path.display()))
