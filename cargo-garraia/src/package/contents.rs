@@ -135,8 +135,11 @@ impl<'a> Contents<'a> {
                 "the package would have {what}, which no host installs: move data out of the read folders"
             ))
         };
-        if size > MAX_UNPACKED_BYTES || self.0.len() >= MAX_ENTRIES {
-            return Err(too_large(format!("more than {} or {MAX_ENTRIES} files", text::size(MAX_UNPACKED_BYTES))));
+        if size > MAX_UNPACKED_BYTES {
+            return Err(too_large(format!("more than {} when unpacked", text::size(MAX_UNPACKED_BYTES))));
+        }
+        if self.0.len() >= MAX_ENTRIES {
+            return Err(too_large(format!("more than {MAX_ENTRIES} files and folders")));
         }
         let is_portable = |path: &str| path.split('/').all(garraia_host::files::is_portable_name);
         if let Some(path) = self.0.keys().find(|path| !is_portable(path)) {

@@ -53,7 +53,14 @@ fn survey(archive: &[u8]) -> Result<String> {
     ensure!(format <= FORMAT, "it has format {format}, from a newer release: upgrade cargo-garraia");
 
     let limit = (archive.len() as u64 * MAX_RATIO).clamp(ANY_RATIO_BYTES, MAX_UNPACKED_BYTES);
-    let too_large = || format!("it unpacks to more than {}, the limit for an archive of its size", text::size(limit));
+    let too_large = || {
+        let rule = if limit < MAX_UNPACKED_BYTES {
+            format!(", and to more than {MAX_RATIO} times its own size")
+        } else {
+            String::new()
+        };
+        format!("it unpacks to more than {}{rule}: its publisher must pack less data", text::size(limit))
+    };
     let damaged = |error: io::Error| anyhow::anyhow!("it is cut short or damaged ({error}); fetch it again");
 
     // The raw pass sees extension headers as entries, before the reader would load one whole.
@@ -110,7 +117,12 @@ fn classify(entry: &tar::Entry<impl Read>) -> Result<Option<(String, Kind)>> {
     let path = std::str::from_utf8(&bytes)
         .ok()
         .filter(|path| path.len() <= MAX_PATH_BYTES && path.split('/').all(|name| name.len() <= MAX_NAME_BYTES))
-        .context("it has a file name that is too long or not UTF-8")?;
+        .with_context(|| {
+            format!(
+                "the path that starts {:?} is too long or not UTF-8: a path has at most {MAX_PATH_BYTES} bytes, and a name in it {MAX_NAME_BYTES}",
+                String::from_utf8_lossy(&bytes[..bytes.len().min(100)])
+            )
+        })?;
     let kind = match entry.header().entry_type() {
         EntryType::Regular => Kind::File,
         EntryType::Directory => Kind::Folder,

@@ -33,6 +33,7 @@ impl Audience {
                     Some(request) => match request.send().await.map(|reply| reply.status()) {
                         Ok(status) if status.is_success() => return Ok(()),
                         Ok(status) => format!("answered {status}"),
+                        Err(error) if error.is_timeout() => format!("did not answer in {WEBHOOK_TIMEOUT:?}"),
                         Err(_) => "cannot be reached".into(),
                     },
                     None => "needs TLS, which cannot be set up".into(),

@@ -9,6 +9,7 @@ mod runner;
 pub mod shown;
 mod turns;
 
+use std::borrow::Cow;
 use std::path::Path;
 
 use anyhow::Result;
@@ -86,7 +87,13 @@ impl Definition {
 
     /// A plain program gets the user's bytes as they are; any other plugin gets them as UTF-8.
     pub fn input_from(&self, bytes: Vec<u8>) -> Result<Vec<u8>> {
-        Ok(if self.is_plain_program() { bytes } else { garraia_host::text::decode(&bytes)?.into_owned().into() })
+        if self.is_plain_program() {
+            return Ok(bytes);
+        }
+        Ok(match garraia_host::text::decode(&bytes)? {
+            Cow::Borrowed(text) if text.len() == bytes.len() => bytes,
+            text => text.into_owned().into(),
+        })
     }
 
     /// For a command that only a WASM plugin can take.

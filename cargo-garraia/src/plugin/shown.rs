@@ -60,10 +60,12 @@ impl<'a> From<&'a Report> for CallReport<'a> {
 pub fn side_effects(report: &Report, least: Level) -> Vec<String> {
     let stderr = String::from_utf8_lossy(&report.stderr);
     // The error repeats a panic, without the advice that does not apply in a sandbox.
-    let before_panic = stderr
-        .rsplit_once("\nthread '")
-        .filter(|_| report.outcome == Outcome::Panic)
-        .map_or(&*stderr, |(before, _)| before);
+    let own_end = match report.outcome {
+        Outcome::Panic => stderr.rfind("\nthread '"),
+        Outcome::MemoryLimit => stderr.rfind("note: run with `RUST_BACKTRACE"),
+        _ => None,
+    };
+    let before_panic = &stderr[..own_end.unwrap_or(stderr.len())];
     let mut lines: Vec<String> =
         Some(before_panic.trim_end()).filter(|text| !text.is_empty()).map(Into::into).into_iter().collect();
     lines.extend(report.logs.iter().filter(|log| log.level >= least).map(|log| {
@@ -84,7 +86,12 @@ pub fn error(report: &Report) -> Option<String> {
 
 /// For a server's own log: what an operator would want to know of a call.
 pub fn log_for_operator(plugin: &str, report: &Report) {
+    const LINES: usize = 200;
+    const WIDTH: usize = 2000;
     for text in side_effects(report, Level::Info) {
-        text.lines().take(200).for_each(|line| ui::aside(format_args!("{plugin}: {line:.2000}")));
+        text.lines().take(LINES).for_each(|line| ui::aside(format_args!("{plugin}: {line:.WIDTH$}")));
+        if text.lines().enumerate().any(|(index, line)| index == LINES || line.chars().nth(WIDTH).is_some()) {
+            ui::aside(format_args!("{plugin}: that was cut short; `cargo garraia run` shows all of it"));
+        }
     }
 }

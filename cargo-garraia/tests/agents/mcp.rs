@@ -97,7 +97,16 @@ fn what_a_plugin_prints_or_logs_goes_to_stderr() {
     let (_world, mut client) = probe("");
     assert_eq!(client.output("probe_chatter", json!({ "text": "stray words\n", "n": 1 })), true);
     assert!(client.finish().success() && client.unread.is_empty());
-    assert!(client.stderr().contains("probe: stray words"));
+    assert!(client.stderr().contains("probe: stray words") && !client.stderr().contains("cut short"));
+}
+
+#[test]
+fn the_servers_log_marks_what_it_cuts() {
+    for text in ["a\n".repeat(201), "a".repeat(2001)] {
+        let (_world, mut client) = probe("");
+        client.output("probe_chatter", json!({ "text": text }));
+        assert!(client.finish().success() && client.stderr().contains("probe: that was cut short"));
+    }
 }
 
 #[test]

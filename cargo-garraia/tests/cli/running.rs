@@ -17,7 +17,7 @@ fn each_outcome_has_its_exit_code_and_its_explanation() {
     ];
     for (tool, input, outcome, code, explanation) in calls {
         let arguments = ["run", "probe", "--tool", tool, "--input", &input.to_string()];
-        world.run(&arguments).exits(code).says(explanation);
+        world.run(&arguments).exits(code).says(explanation).never_shows("RUST_BACKTRACE");
         let report = world.run(&[&arguments[..], &["--json"]].concat()).exits(code).json();
         assert_eq!(report["outcome"], outcome);
         assert!(
@@ -26,10 +26,7 @@ fn each_outcome_has_its_exit_code_and_its_explanation() {
                 .all(|key| report.get(key).is_some())
         );
     }
-    world
-        .run(&["run", "probe", "-t", "panic", "-i", r#"{"text":"two\nlines"}"#])
-        .says(": two\nlines")
-        .never_shows("RUST_BACKTRACE");
+    world.run(&["run", "probe", "-t", "panic", "-i", r#"{"text":"two\nlines"}"#]).says(": two\nlines");
 }
 
 #[test]
