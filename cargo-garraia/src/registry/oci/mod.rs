@@ -1,6 +1,7 @@
 //! An OCI registry. A plugin is a repository, a version a tag, its listing the config and its package the layer.
 
 mod login;
+mod manifest;
 mod session;
 
 use std::fmt;
@@ -11,7 +12,6 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 use garraia_host::manifest::Name;
 use garraia_host::text::Source;
-use oci_client::manifest::{OCI_IMAGE_MEDIA_TYPE, OciDescriptor, OciImageManifest};
 use semver::Version;
 
 use super::{Offer, Published, transfer};
@@ -19,6 +19,7 @@ use crate::exit::Exit;
 use crate::package::signature::PublicKey;
 use crate::package::{self, Claims, Listing, Package, Release};
 use crate::ui;
+use manifest::{Descriptor, Manifest};
 use session::Session;
 
 const LISTING_TYPE: &str = "application/vnd.garraia.plugin.config.v1+json";
@@ -116,12 +117,10 @@ impl Repositories {
             return super::compare_with_published(release, &published);
         }
         let _progress = ui::spinner(format_args!("Uploading to {self}"));
-        let manifest = OciImageManifest {
-            media_type: Some(OCI_IMAGE_MEDIA_TYPE.into()),
-            layers: vec![session.put_blob(repository, PACKAGE_TYPE, release.archive.clone().into()).await?],
-            config: session.put_blob(repository, LISTING_TYPE, release.listing.to_json()?.into()).await?,
-            ..OciImageManifest::default()
-        };
+        let manifest = Manifest::new(
+            session.put_blob(repository, PACKAGE_TYPE, release.archive.clone().into()).await?,
+            session.put_blob(repository, LISTING_TYPE, release.listing.to_json()?.into()).await?,
+        );
         let looked = Instant::now();
         if let Some((published, _)) = self.listing(session, name, version).await? {
             return super::compare_with_published(release, &published);
@@ -150,11 +149,11 @@ impl Repositories {
         session: &mut Session<'_>,
         name: &Name,
         version: &Version,
-    ) -> Result<Option<(Listing, OciDescriptor)>> {
+    ) -> Result<Option<(Listing, Descriptor)>> {
         let (repository, tag) = (self.repository(name), tag(version));
         let Some(manifest) = session.manifest(&repository, &tag).await? else { return Ok(None) };
         let reference = format!("{}/{repository}:{tag}", self.host);
-        let parts = serde_json::from_slice(&manifest).ok().and_then(|manifest: OciImageManifest| {
+        let parts = serde_json::from_slice(&manifest).ok().and_then(|manifest: Manifest| {
             Some((manifest.config, manifest.layers.into_iter().find(|layer| layer.media_type == PACKAGE_TYPE)?))
         });
         let (config, layer) =

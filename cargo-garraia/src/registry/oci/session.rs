@@ -1,6 +1,7 @@
 //! The requests of the OCI distribution API.
 //!
-//! `oci_client` gives the types alone: its client reads replies of any size, and hides why a login failed.
+//! They share the downloader's limits and retries. The `oci-client` crate reads replies of any size, and hides why
+//! a login failed.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -10,8 +11,6 @@ use docker_credential::DockerCredential;
 use garraia_host::net::Hop;
 use garraia_host::text;
 use indicatif::ProgressBar;
-use oci_client::errors::OciEnvelope;
-use oci_client::manifest::{self, OciDescriptor, OciImageManifest};
 use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderValue, LINK, LOCATION};
 use reqwest::{Method, Response, StatusCode};
 use serde::Deserialize;
@@ -19,6 +18,7 @@ use url::Url;
 
 use super::Repositories;
 use super::login::{self, Challenge};
+use super::manifest::{self, Descriptor, Manifest};
 use crate::exit::Exit;
 use crate::registry::transfer::{self, Downloader};
 use crate::{package, ui};
@@ -30,13 +30,6 @@ const MAX_LIST_BYTES: u64 = 16 << 20;
 const MAX_ERROR_BYTES: u64 = 64 << 10;
 const PAGE: &str = "100";
 const MAX_PAGES: usize = 1000;
-/// A registry reports a manifest of a type that is not asked for as absent.
-const MANIFEST_TYPES: [&str; 4] = [
-    manifest::OCI_IMAGE_MEDIA_TYPE,
-    manifest::OCI_IMAGE_INDEX_MEDIA_TYPE,
-    manifest::IMAGE_MANIFEST_MEDIA_TYPE,
-    manifest::IMAGE_MANIFEST_LIST_MEDIA_TYPE,
-];
 
 pub struct Session<'a> {
     registry: &'a Repositories,
@@ -89,40 +82,40 @@ impl<'a> Session<'a> {
     pub async fn manifest(&mut self, repository: &str, tag: &str) -> Result<Option<Vec<u8>>> {
         let (scope, url) = self.locate(repository, &format!("manifests/{tag}"))?;
         let mut hop = Hop::get(url);
-        hop.headers.insert(ACCEPT, MANIFEST_TYPES.join(", ").try_into()?);
+        hop.headers.insert(ACCEPT, manifest::ALL_MEDIA_TYPES.join(", ").try_into()?);
         let Some(reply) = self.if_present(&scope, hop).await? else { return Ok(None) };
         let manifest = transfer::read(reply, MAX_MANIFEST_BYTES, ProgressBar::hidden()).await;
         manifest.map(Some).with_context(|| format!("cannot read the manifest of {repository}:{tag}"))
     }
 
     /// By digest alone: a descriptor's `urls` could send the request anywhere.
-    pub async fn blob(&mut self, repository: &str, blob: &OciDescriptor, limit: u64) -> Result<Vec<u8>> {
+    pub async fn blob(&mut self, repository: &str, blob: &Descriptor, limit: u64) -> Result<Vec<u8>> {
         let sha256 = blob.digest.strip_prefix("sha256:").filter(|sum| hex::decode(sum).is_ok());
         let sha256 = sha256.ok_or_else(|| Exit::Invalid.because("its manifest gives no SHA-256 digest"))?;
         let too_large = || Exit::Invalid.because(format_args!("it is larger than the limit of {}", text::size(limit)));
-        ensure!(blob.size <= limit as i64, too_large());
+        ensure!(blob.size <= limit, too_large());
         let (scope, url) = self.locate(repository, &format!("blobs/{}", blob.digest))?;
         let reply = self.required(&scope, Hop::get(url)).await?;
-        let progress = ui::transfer(format_args!("Downloading {repository}"), blob.size.try_into().ok());
+        let progress = ui::transfer(format_args!("Downloading {repository}"), Some(blob.size));
         let bytes = transfer::read(reply, limit, progress).await?;
         ensure!(package::sha256(&bytes) == sha256, "it is damaged: try again, or tell the registry's owner");
         Ok(bytes)
     }
 
-    pub async fn put_blob(&mut self, repository: &str, media_type: &str, bytes: Bytes) -> Result<OciDescriptor> {
-        let (digest, size) = (format!("sha256:{}", package::sha256(&bytes)), bytes.len() as i64);
+    pub async fn put_blob(&mut self, repository: &str, media_type: &str, bytes: Bytes) -> Result<Descriptor> {
+        let (digest, size) = (format!("sha256:{}", package::sha256(&bytes)), bytes.len() as u64);
         let (scope, url) = self.locate(repository, "blobs/uploads/")?;
         let begun = self.required(&scope, Hop { method: Method::POST, ..Hop::get(url) }).await?;
         let place = begun.headers().get(LOCATION).and_then(|place| begun.url().join(place.to_str().ok()?).ok());
         let mut place = place.with_context(|| format!("{} named no place for the upload", self.registry))?;
         place.query_pairs_mut().append_pair("digest", &digest);
         self.put(&scope, place, "application/octet-stream", bytes).await?;
-        Ok(OciDescriptor { media_type: media_type.into(), digest, size, ..OciDescriptor::default() })
+        Ok(Descriptor { media_type: media_type.into(), digest, size })
     }
 
-    pub async fn put_manifest(&mut self, repository: &str, tag: &str, content: &OciImageManifest) -> Result<()> {
+    pub async fn put_manifest(&mut self, repository: &str, tag: &str, content: &Manifest) -> Result<()> {
         let (scope, url) = self.locate(repository, &format!("manifests/{tag}"))?;
-        self.put(&scope, url, manifest::OCI_IMAGE_MEDIA_TYPE, serde_json::to_vec(content)?.into()).await
+        self.put(&scope, url, manifest::MEDIA_TYPE, serde_json::to_vec(content)?.into()).await
     }
 
     async fn put(&mut self, scope: &str, url: Url, media_type: &'static str, body: Bytes) -> Result<()> {
@@ -217,9 +210,9 @@ impl<'a> Session<'a> {
             return Ok(reply);
         }
         let body = transfer::read(reply, MAX_ERROR_BYTES, ProgressBar::hidden()).await.unwrap_or_default();
-        let errors = serde_json::from_slice(&body).map(|envelope: OciEnvelope| envelope.errors).unwrap_or_default();
-        let reason = errors.iter().find(|error| !error.message.is_empty());
-        let answer = reason.map_or_else(|| status.to_string(), |error| format!("{status}: {:.300}", error.message));
+        let body: serde_json::Value = serde_json::from_slice(&body).unwrap_or_default();
+        let reason = body["errors"][0]["message"].as_str().filter(|reason| !reason.is_empty());
+        let answer = reason.map_or_else(|| status.to_string(), |reason| format!("{status}: {reason:.300}"));
         match (status.as_u16(), &self.login) {
             (401 | 403, Some(Err(problem))) => bail!("{registry} wants a login, and {problem:#}"),
             // Many registries give the same answer for a private repository and for none.
