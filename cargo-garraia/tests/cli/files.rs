@@ -63,6 +63,8 @@ fn std_fs_finds_nothing_outside_the_folders_and_the_user_is_told() {
     }
     attempt("list", ".").says("outside the declared folders");
     assert_eq!([world.read("probe/private/b.txt"), world.read("probe/data/a.txt")], ["hidden", "aé"]);
+    world.probe("");
+    attempt("read", "data/a.txt").says("filesystem = true");
 }
 
 #[test]

@@ -98,6 +98,16 @@ pub fn outside(permissions: &Permissions, path: &str, access: Access) -> Denial 
     denial(permissions, attempt, path.rsplit_once('/').and_then(|(folder, _)| folder.parse().ok()), access)
 }
 
+/// The refusal of any path, to a plugin that declares no folder.
+pub fn no_folders() -> Denial {
+    Denial {
+        attempt: "looking for a file was denied: the plugin has no folders".into(),
+        fix: Some(
+            "to allow it, put filesystem = true under [permissions] in plugin.toml, and the folder in filesystem_read_paths or filesystem_write_paths".into(),
+        ),
+    }
+}
+
 /// A refusal, with the line that would give `access` to `folder` where there is one.
 pub fn denial(permissions: &Permissions, attempt: String, folder: Option<Folder>, access: Access) -> Denial {
     let Some(folder) = folder else { return Denial::without_fix(attempt) };

@@ -106,6 +106,10 @@ async fn find_mount(mut caller: Caller<'_, Guest>, (fd, result): (i32, i32)) -> 
     let (mut memory, guest) = memory::split(&mut caller)?;
     // Many runtimes ask at start-up, whether or not they use files.
     if !guest.grants.manifest().permissions.filesystem {
+        // Rust's asks only when it has a path to open.
+        if guest.grants.plugin.description.is_some() {
+            guest.deny(mounts::no_folders());
+        }
         return Ok(Errno::Badf as i32);
     }
     // A program's first file call is this one, so a wait for an upgrade holds no thread.
