@@ -35,7 +35,7 @@ impl Bundle {
     }
 
     /// The module in a plugin's folder: `NAME.wasm`, else `plugin.wasm`.
-    pub fn find_module(folder: &Path, name: &Name) -> Result<PathBuf, LoadError> {
+    fn find_module(folder: &Path, name: &Name) -> Result<PathBuf, LoadError> {
         let mut candidates = [format!("{name}.wasm"), "plugin.wasm".into()].into_iter().map(|file| folder.join(file));
         candidates.find(|path| path.is_file()).ok_or_else(|| {
             LoadError::content(folder, format!("there is no {name}.wasm or plugin.wasm: copy the module here, or make the folder with `cargo garraia build`"))
@@ -43,7 +43,7 @@ impl Bundle {
     }
 
     /// Joins a manifest, a module and a data folder that are in different places.
-    pub fn assemble(manifest: Manifest, module: &Path, root: &Path) -> Result<Self, LoadError> {
+    fn assemble(manifest: Manifest, module: &Path, root: &Path) -> Result<Self, LoadError> {
         let wasm = files::read_limited(module, module::MAX_BYTES)
             .map_err(|error| LoadError::content(module, format!("cannot read the module: {error}")))?;
         Self::from_parts(manifest, wasm, module, root)

@@ -81,7 +81,7 @@ impl Definition {
         }
     }
 
-    pub fn is_plain_program(&self) -> bool {
+    fn is_plain_program(&self) -> bool {
         matches!(self, Self::Wasm(bundle) if bundle.tools().is_empty())
     }
 

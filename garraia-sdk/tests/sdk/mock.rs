@@ -22,6 +22,13 @@ fn an_unmocked_request_fails_the_test_even_if_the_error_is_ignored() {
 }
 
 #[test]
+fn a_request_can_be_made_to_fail() {
+    let (url, timeout) = ("https://a.example/", ErrorKind::Timeout.because("too slow"));
+    let _host = MockHost::new().http_error("GET", url, timeout.clone());
+    assert_eq!(http::get(url).send(), Err(timeout));
+}
+
+#[test]
 #[should_panic = "MockHost::new()"]
 fn a_call_without_a_mock_says_how_to_get_one() {
     let _ = state::get::<u8>("key");
