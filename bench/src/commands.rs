@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::inputs::{self, Kind};
 use crate::setup::{Setup, succeed};
-use crate::timing::{self, show};
+use crate::timing;
 
 pub fn run(setup: &Setup) -> Result<()> {
     succeed(
@@ -63,27 +63,6 @@ pub fn edit_loop(setup: &Setup) -> Result<()> {
         "ratio",
     ]);
     timing::versus("save to result", ours, peer);
-    Ok(())
-}
-
-pub fn cases(setup: &Setup) -> Result<()> {
-    let plugin = setup.ours("summarizer")?;
-    timing::heading(&["`test` of a built plugin", "time"]);
-    for count in [1_000, 10_000] {
-        let folder = setup.path(&format!("cases-{count}"));
-        let case = |index| {
-            format!(
-                "[[case]]\nname = \"{index}\"\ninput = {{ text = \"A{index}. B\", max_sentences = 1 }}\nexpect.output_includes = {{ summary = \"A{index}\" }}\n"
-            )
-        };
-        fs::create_dir_all(&folder)?;
-        fs::write(folder.join("many.toml"), (0..count).map(case).collect::<String>())?;
-        let mut test = setup.cli();
-        test.arg("test").arg(&plugin).arg("--cases").arg(&folder);
-        ensure!(succeed(&mut test)?.contains(&format!("{count} passed")), "not every case ran");
-        let [time] = timing::in_turns([&mut || succeed(&mut test).map(drop)])?;
-        println!("| {count} cases | {} |", show(time));
-    }
     Ok(())
 }
 

@@ -2,6 +2,7 @@
 
 mod calls;
 mod commands;
+mod growth;
 mod host_functions;
 mod inputs;
 mod mcp;
@@ -30,7 +31,7 @@ enum Part {
     Memory,
     Run,
     EditLoop,
-    Cases,
+    Growth,
     List,
     Mcp,
     Serve,
@@ -48,7 +49,7 @@ fn main() -> Result<()> {
             Part::Memory => scaling::memory(&setup),
             Part::Run => commands::run(&setup),
             Part::EditLoop => commands::edit_loop(&setup),
-            Part::Cases => commands::cases(&setup),
+            Part::Growth => growth::measure(&setup),
             Part::List => commands::list(&setup),
             Part::Mcp => mcp::compare(&setup),
             Part::Serve => serve::measure(&setup),

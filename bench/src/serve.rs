@@ -20,12 +20,10 @@ pub fn measure(setup: &Setup) -> Result<()> {
     let probe = setup.build("cargo-garraia/tests/fixtures/probe")?;
     let limits = "\n[limits]\ntimeout_secs = 1\nmax_memory_mb = 8\nmax_output_bytes = 4096\n";
     fs::OpenOptions::new().append(true).open(probe.join("plugin.toml"))?.write_all(limits.as_bytes())?;
+    // Installed, as an operator has it, so that each call also checks the store for changes.
+    succeed(setup.cli().args(["plugin", "install", "--yes"]).arg(setup.ours("summarizer")?))?;
     let mut command = setup.cli();
-    command
-        .args(["serve", "--listen", "127.0.0.1:0"])
-        .arg(setup.ours("summarizer")?)
-        .arg(probe)
-        .env("GARRAIA_API_TOKEN", TOKEN);
+    command.args(["serve", "--listen", "127.0.0.1:0"]).arg(probe).env("GARRAIA_API_TOKEN", TOKEN);
     let mut server = Running(command.stderr(Stdio::piped()).spawn()?);
     let mut log =
         BufReader::new(server.0.stderr.take().context("the server has no stderr")?).lines().map_while(Result::ok);
@@ -55,10 +53,10 @@ fn rates(setup: &Setup, address: &str) -> Result<()> {
     };
     let (routes, mut rates) =
         ([vec![format!("http://{address}/healthz")], invoke(200)?, invoke(1_000_000)?], [const { Vec::new() }; 3]);
-    for _ in 0..5 {
+    for _ in 0..11 {
         for (route, rates) in routes.iter().zip(&mut rates) {
             let report =
-                succeed(Command::new("wrk").args(["--threads=1", "--connections=16", "--duration=2s"]).args(route))?;
+                succeed(Command::new("wrk").args(["--threads=1", "--connections=16", "--duration=1s"]).args(route))?;
             ensure!(!report.contains("Non-2xx"), "some requests were refused:\n{report}");
             rates.push(
                 report
