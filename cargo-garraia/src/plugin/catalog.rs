@@ -1,15 +1,15 @@
 //! The plugins that a server offers. It follows the stores as they change, and compiles at first use.
 
 use std::collections::{BTreeMap, HashMap};
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use garraia_host::{Host, Manifest, ToolDescription};
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::OnceCell;
 
+use super::stamp::{self, Mark, Stamp};
 use super::{Audience, Definition, Operator, Place, Resolved, Runner, consent};
 use crate::store::{Installed, Store};
 
@@ -21,7 +21,7 @@ pub struct Catalog {
     operator: Operator,
     stores: Vec<Store>,
     /// The stores' lock files, whose times change with every command.
-    marks: Vec<PathBuf>,
+    marks: Vec<Mark>,
     /// If set, the only installed plugins on offer.
     only: Option<Vec<String>>,
     named: RwLock<BTreeMap<String, Arc<Entry>>>,
@@ -37,9 +37,6 @@ struct Cached {
     marks: Stamp,
     checked: Instant,
 }
-
-type Facts = Option<(SystemTime, u64)>;
-type Stamp = Vec<Facts>;
 
 pub struct Entry {
     pub name: String,
@@ -115,7 +112,7 @@ impl Entry {
 
 impl Catalog {
     pub fn new(host: Host, operator: Operator, stores: Vec<Store>, only: Option<Vec<String>>) -> Self {
-        let marks = stores.iter().map(Store::lock_path).collect();
+        let marks = stores.iter().map(Store::lock_path).map(Mark::new).collect();
         Self {
             host,
             operator,
@@ -178,7 +175,7 @@ impl Catalog {
         }
         let is_current = |cached: &&Cached| {
             cached.checked.elapsed() < RECHECK
-                && self.marks.iter().zip(&cached.marks).all(|(path, mark)| facts(path) == *mark)
+                && self.marks.iter().zip(&cached.marks).all(|(mark, seen)| mark.look() == *seen)
         };
         let current = self.installed.read().get(name).filter(is_current).map(|cached| cached.entry.clone());
         current.or_else(|| self.look_up(name))
@@ -186,7 +183,7 @@ impl Catalog {
 
     fn look_up(&self, name: &str) -> Option<Arc<Entry>> {
         // Taken first, so that a change during the look-up is noticed by the next one.
-        let mut marks = stamp(&self.marks);
+        let mut marks: Stamp = self.marks.iter().map(Mark::look_afresh).collect();
         let Some((place, installed)) =
             self.stores.iter().enumerate().find_map(|(place, store)| Some((place, store.find(name)?)))
         else {
@@ -195,7 +192,7 @@ impl Catalog {
         };
         marks.truncate(place + 1);
         let (folder, store) = (installed.folder(), &installed.store);
-        let files = stamp(&[
+        let files = stamp::of(&[
             folder.join(store.manifest_file()),
             folder.join(format!("{name}.wasm")),
             folder.join("plugin.wasm"),
@@ -251,12 +248,4 @@ impl Catalog {
             .await
             .with_context(|| format!("{} cannot be loaded", entry.name))
     }
-}
-
-fn facts(path: &Path) -> Facts {
-    path.metadata().ok().and_then(|file| Some((file.modified().ok()?, file.len())))
-}
-
-fn stamp(paths: &[PathBuf]) -> Stamp {
-    paths.iter().map(|path| facts(path)).collect()
 }

@@ -7,6 +7,7 @@ mod messages;
 mod resolve;
 mod runner;
 pub mod shown;
+mod stamp;
 mod turns;
 
 use std::borrow::Cow;
