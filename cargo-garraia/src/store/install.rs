@@ -4,6 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
+use rayon::prelude::*;
 use semver::Version;
 
 use super::source::Candidate;
@@ -77,24 +78,29 @@ impl Store {
             }
         }
         // On disk before the rename, or a power cut could leave empty files in place.
-        for file in walkdir::WalkDir::new(&whole).into_iter().flatten().filter(|entry| entry.file_type().is_file()) {
-            // Windows flushes only a file that is open for writing, which a read-only one cannot be.
-            if cfg!(windows) && file.metadata()?.permissions().readonly() {
-                continue;
-            }
-            fs::File::options()
-                .read(true)
-                .write(cfg!(windows))
-                .open(file.path())?
-                .sync_data()
-                .with_context(|| format!("cannot write {}", file.path().display()))?;
-        }
+        flush(&whole)?;
         self.change(|| {
             ensure!(self.plan(candidate)? == *agreed, "another command changed {name} meanwhile: try again");
             self.put_in_place(&whole, name, &candidate.record)
                 .with_context(|| format!("cannot install {name} in {}", self.root.display()))
         })
     }
+}
+
+/// Many at once, since each waits for the disk, and the system writes those that wait together.
+fn flush(folder: &Path) -> Result<()> {
+    let files: Vec<_> =
+        walkdir::WalkDir::new(folder).into_iter().flatten().filter(|entry| entry.file_type().is_file()).collect();
+    let one = |file: &walkdir::DirEntry| {
+        // Windows flushes only a file that is open for writing, which a read-only one cannot be.
+        if cfg!(windows) && file.metadata()?.permissions().readonly() {
+            return Ok(());
+        }
+        let opened = fs::File::options().read(true).write(cfg!(windows)).open(file.path());
+        opened.and_then(|file| file.sync_data()).with_context(|| format!("cannot write {}", file.path().display()))
+    };
+    let threads = rayon::ThreadPoolBuilder::new().num_threads(files.len().div_ceil(8).clamp(1, 32));
+    threads.build()?.install(|| files.par_iter().try_for_each(one))
 }
 
 /// Keeps modes and links, which a script or a virtual environment depends on.
