@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use garraia_host::files::{self, Readers};
 use garraia_host::manifest::Name;
-use garraia_host::text::Source;
+use garraia_host::text::{self, Source};
 use semver::Version;
 use serde::{Deserialize, Serialize};
 
@@ -57,17 +57,25 @@ pub fn publish(folder: &Path, release: &Release) -> Result<Published> {
     // Versions that differ only in build metadata are one version.
     let same = entry.versions.iter().find(|other| other.cmp_precedence(version).is_eq()).unwrap_or(version);
     let listing = folder.join(&**name).join(Listing::own_name(name, same));
+    let is_new = entry.versions.insert(version.clone());
+    if entry.versions.last() == Some(version) {
+        entry.description.clone_from(description);
+    }
+    let json = serde_json::to_string_pretty(&index)? + "\n";
+    ensure!(
+        !is_new || json.len() as u64 <= Index::MAX_BYTES,
+        "{} would be larger than the limit of {}: publish to another registry",
+        path.display(),
+        text::size(Index::MAX_BYTES)
+    );
     let published = if listing.exists() {
         super::compare_with_published(release, &Listing::parse(&Source::read(&listing, Listing::MAX_BYTES)?)?)?
     } else {
         release.write_to(&folder.join(&**name))?;
         Published::Now
     };
-    if entry.versions.insert(version.clone()) {
-        if entry.versions.last() == Some(version) {
-            entry.description.clone_from(description);
-        }
-        files::write_atomic(&path, (serde_json::to_string_pretty(&index)? + "\n").as_bytes(), Readers::Anyone)
+    if is_new {
+        files::write_atomic(&path, json.as_bytes(), Readers::Anyone)
             .with_context(|| format!("cannot write {}", path.display()))?;
     }
     Ok(published)

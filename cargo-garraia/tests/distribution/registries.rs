@@ -41,6 +41,17 @@ pub fn exercise(world: &World, upload: &str, location: &str) {
 }
 
 #[test]
+fn an_index_is_never_written_past_the_size_that_can_be_read() {
+    let world = World::new();
+    let filler = json!({ "description": "x".repeat((64 << 20) - 100), "versions": ["1.0.0"] });
+    let index = json!({ "format": 1, "plugins": { "filler": filler } }).to_string();
+    world.write("registry/index.json", &index);
+    world.cat("1.0.0", "");
+    world.cli("publish 1.0.0 --registry ./registry").exits(1).says("would be larger than the limit of 64 MiB");
+    assert!(world.read("registry/index.json") == index && !world.exists("registry/cat"));
+}
+
+#[test]
 fn a_folder_is_a_registry() {
     exercise(&with_keys(), "main", "../registry");
 }
