@@ -125,3 +125,17 @@ fn links_and_special_files_are_moved_and_never_opened() {
     assert!(inside("old").is_symlink() && inside("pipe").exists());
     assert_eq!(contents(&world, "outside"), "gone=1");
 }
+
+#[test]
+fn state_update_and_list_tell_the_two_homes_apart() {
+    let world = in_use();
+    world.ok("plugin list").says("plugin list --gaia");
+    world.cli("plugin state list diary").exits(1).says("is a process plugin");
+    world.cli("plugin update diary").exits(1).says("did not come from a registry");
+
+    world.cat("3.0.0", "");
+    world.ok("plugin install 3.0.0 --yes");
+    world.store_state();
+    world.cli("plugin state clear cat --gaia").exits(1).says("plugin list --gaia");
+    assert_eq!(world.ok("plugin state export cat").json(), json!({ "visits": 3 }));
+}

@@ -117,18 +117,17 @@ pub struct Update {
 
 impl Update {
     /// One failure does not hold back the other plugins.
-    pub fn run(self) -> Result<()> {
-        let store = Home::find()?.store(Kind::Garraia)?;
+    pub(super) fn run(self, choice: Choice) -> Result<()> {
         let plugins = if self.names.is_empty() {
-            store.list()?
+            choice.store()?.list()?
         } else {
-            self.names.iter().map(|name| store.get(name)).collect::<Result<_>>()?
+            self.names.iter().map(|name| choice.store_of(name)?.get(name)).collect::<Result<_>>()?
         };
         let (mut failed, mut looked_at) = (Vec::new(), 0);
         for plugin in &plugins {
             // Before the record is read, since this notices a module that was replaced by hand.
             let current = plugin.definition().ok().map(|definition| definition.version().clone());
-            let result = store.record(&plugin.name).and_then(|record| match record {
+            let result = plugin.store.record(&plugin.name).and_then(|record| match record {
                 Some(ref record @ Record { origin: Origin::Registry(ref location), .. }) => {
                     looked_at += 1;
                     self.update(plugin, current, &Registry::recorded(location)?, record)

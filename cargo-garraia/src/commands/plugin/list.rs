@@ -3,9 +3,8 @@ use rayon::prelude::*;
 use serde_json::{Value, json};
 
 use super::Choice;
-use crate::home::Home;
 use crate::plugin::catalog::Entry;
-use crate::store::Kind;
+use crate::store::{Kind, Store};
 use crate::ui;
 
 /// List the installed plugins
@@ -19,16 +18,22 @@ pub struct List {
 
 impl List {
     pub(super) fn run(self, choice: Choice) -> Result<()> {
-        let store = Home::find()?.store(choice.0.unwrap_or(Kind::Garraia))?;
+        let store = choice.store()?;
         let entries: Vec<_> = store.list()?.into_par_iter().map(Entry::of_installed).collect();
         if self.json {
             return ui::json(&entries.iter().map(to_json).collect::<Value>());
         }
         if entries.is_empty() {
-            ui::note(format_args!(
-                "no plugins are installed: add one with `cargo garraia plugin install SOURCE{}`",
-                store.flag()
-            ));
+            let has_some = |other: &Store| other.list().is_ok_and(|plugins| !plugins.is_empty());
+            ui::note(match store.home.stores().into_iter().find(has_some) {
+                Some(other) => {
+                    format!("only the other home has plugins: see `cargo garraia plugin list{}`", other.flag())
+                }
+                None => format!(
+                    "no plugins are installed: add one with `cargo garraia plugin install SOURCE{}`",
+                    store.flag()
+                ),
+            });
             return Ok(());
         }
         let row = |entry: &Entry| match &entry.summary {

@@ -60,6 +60,11 @@ enum Action {
 struct Choice(Option<Kind>);
 
 impl Choice {
+    /// Without the flag, GarraIA's.
+    fn store(self) -> Result<Store> {
+        Home::find()?.store(self.0.unwrap_or(Kind::Garraia))
+    }
+
     /// Without the flag, a name is looked up in both homes, and then among their removed plugins.
     fn store_of(self, name: &str) -> Result<Store> {
         let home = Home::find()?;
@@ -78,7 +83,7 @@ impl Plugin {
         match self.action {
             Action::List(command) => command.run(choice),
             Action::Install(command) => command.run(choice),
-            Action::Update(command) => command.run(),
+            Action::Update(command) => command.run(choice),
             Action::Search(command) => command.run(),
             Action::Enable { name } => {
                 choice.store_of(&name)?.set_enabled(&name, true).map(|()| ui::status("Enabled", name))
@@ -91,7 +96,7 @@ impl Plugin {
             }
             Action::Config(command) => command.run(choice),
             Action::Secret(command) => command.run(choice),
-            Action::State(command) => command.run(),
+            Action::State(command) => command.run(choice),
             Action::Publish(command) => return command.run(),
         }?;
         Ok(Exit::Success)

@@ -1,11 +1,10 @@
 use std::collections::BTreeMap;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use garraia_host::text;
 use serde_json::value::RawValue;
 
-use super::examples;
-use crate::home::Home;
+use super::{Choice, examples};
 use crate::store::Kind;
 use crate::ui;
 
@@ -31,9 +30,9 @@ enum Action {
 }
 
 impl State {
-    pub fn run(self) -> Result<()> {
+    pub(super) fn run(self, choice: Choice) -> Result<()> {
         let (Action::List { name } | Action::Export { name } | Action::Clear { name }) = &self.action;
-        let store = Home::find()?.store(Kind::Garraia)?;
+        let store = choice.store()?;
         // A removed plugin's state can still be had.
         let path = name
             .parse::<garraia_host::manifest::Name>()
@@ -42,7 +41,12 @@ impl State {
             .filter(|path| path.exists());
         let state = match path {
             Some(path) => garraia_host::State::at(path),
-            None => store.get(name).map(|_| garraia_host::State::in_memory())?,
+            None => match choice.store_of(name)?.get(name)? {
+                plugin if plugin.store.kind == Kind::Gaia => {
+                    bail!("{name} is a process plugin, which keeps its own files: see {}", plugin.folder().display())
+                }
+                _ => garraia_host::State::in_memory(),
+            },
         };
         let entries = state.entries(name)?;
         match self.action {
