@@ -1,7 +1,7 @@
 //! The plugins that a server offers. It follows the stores as they change, and compiles at first use.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -15,6 +15,8 @@ use crate::store::{Installed, Store};
 
 /// Our own commands are seen at once. This is how soon an edit by hand is.
 const RECHECK: Duration = Duration::from_millis(100);
+/// How soon a process is stopped once its plugin is disabled, removed or replaced.
+const PROCESS_RECHECK: Duration = Duration::from_secs(1);
 
 pub struct Catalog {
     host: Host,
@@ -223,14 +225,15 @@ impl Catalog {
         }))
     }
 
-    pub async fn runner<'a>(&self, entry: &'a Arc<Entry>, audience: Audience) -> Result<&'a Runner> {
+    pub async fn runner<'a>(self: &Arc<Self>, entry: &'a Arc<Entry>, audience: Audience) -> Result<&'a Runner> {
         // A process has no messages, and is started once for everyone.
         let audience = if entry.summary.as_ref().is_ok_and(|summary| summary.manifest.is_none()) {
             Audience::Nobody
         } else {
             audience
         };
-        let load = || {
+        let load = async || {
+            let watched = (Arc::downgrade(self), Arc::downgrade(entry));
             let (entry, host, operator) = (entry.clone(), self.host.clone(), self.operator.clone());
             let work = move || match &entry.source {
                 Source::Named(resolved) => resolved.runner(&host, &operator, audience, |_| ()),
@@ -241,11 +244,24 @@ impl Catalog {
                 .runner(&host, &operator, audience, |_| ()),
                 Source::Broken => anyhow::bail!("it does not build"),
             };
-            async { tokio::task::spawn_blocking(work).await? }
+            let runner = tokio::task::spawn_blocking(work).await??;
+            if let Runner::Process(_) = runner {
+                tokio::spawn(recheck_while_kept(watched));
+            }
+            anyhow::Ok(runner)
         };
         entry.runners[audience as usize]
             .get_or_try_init(load)
             .await
             .with_context(|| format!("{} cannot be loaded", entry.name))
+    }
+}
+
+/// A look-up drops a stale entry, and its process with it. That must not wait for a request that may never come.
+async fn recheck_while_kept((catalog, entry): (Weak<Catalog>, Weak<Entry>)) {
+    loop {
+        tokio::time::sleep(PROCESS_RECHECK).await;
+        let Some((catalog, entry)) = catalog.upgrade().zip(entry.upgrade()) else { return };
+        catalog.get(&entry.name);
     }
 }

@@ -150,6 +150,27 @@ fn a_process_plugin_is_served_only_with_trust() {
     );
 }
 
+#[cfg(unix)]
+#[test]
+fn a_process_ends_once_its_plugin_is_disabled_or_removed() {
+    if !has_program("python3") {
+        return;
+    }
+    let world = World::new();
+    world.run(&["new", "snake", "--template", "python"]).succeeds();
+    let mark = world.path("ended");
+    world.write("snake/plugin.py", format!("{}open({}, 'w')\n", world.read("snake/plugin.py"), json!(mark)));
+    world.run(&["plugin", "install", "snake", "--trust"]).succeeds();
+    let server = Served::start(&world, &[]);
+    for action in ["disable", "remove"] {
+        world.run(&["plugin", "enable", "snake"]).succeeds();
+        server.invoke("snake", "greet", json!({ "name": "Ada" })).output();
+        assert!(!mark.exists());
+        world.run(&["plugin", action, "snake"]).succeeds();
+        crate::support::eventually("the process's end", || std::fs::remove_file(&mark).ok());
+    }
+}
+
 #[test]
 fn the_openapi_document_describes_the_real_replies() {
     let world = World::new();
