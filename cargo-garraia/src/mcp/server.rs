@@ -1,6 +1,5 @@
 //! The requests of MCP, in both of its eras.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -9,7 +8,6 @@ use rmcp::model::*;
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::Value;
-use serde_json::value::RawValue;
 
 use super::changes::{Changed, Changes};
 use super::offers::Offers;
@@ -66,11 +64,8 @@ impl Server {
     ) -> anyhow::Result<CallToolResult> {
         let tool = index.zip(entry.summary.as_ref().ok()).map(|(index, summary)| &summary.tools[index]);
         let input = match tool.and_then(|tool| tool.input_schema.as_ref()) {
-            Some(input) if schema::is_wrapped(input) => {
-                let fields: HashMap<String, &RawValue> = serde_json::from_slice(&arguments)?;
-                fields.get(schema::WRAPPER).map_or("null".into(), |input| arguments.slice_ref(input.get().as_bytes()))
-            }
-            _ => arguments,
+            Some(input) => schema::unwrap(input, arguments)?,
+            None => arguments,
         };
         let invocation = Invocation { tool: tool.map(|tool| tool.name.clone()), input, arguments: Vec::new() };
         let ticket = self.calls.as_ref().map(|calls| calls.admit(entry)).transpose()?;

@@ -53,6 +53,7 @@ fn an_input_that_is_no_object_travels_in_one() {
     let (_world, mut client) = probe("");
     assert_eq!(client.tool("probe_length")["inputSchema"]["required"], json!(["input"]));
     assert_eq!(client.output("probe_length", json!({ "input": "four" })), 4);
+    client.fails("probe_length", json!({ "text": "four" }), &["missing field `input`"]);
 }
 
 #[test]

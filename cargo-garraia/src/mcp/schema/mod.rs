@@ -7,6 +7,11 @@ mod porter;
 #[cfg(test)]
 mod tests;
 
+use std::collections::HashMap;
+
+use anyhow::{Result, bail};
+use bytes::Bytes;
+use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
 use porter::{Side, port};
@@ -14,7 +19,7 @@ use porter::{Side, port};
 type Keywords = Map<String, Value>;
 
 /// The property that holds an input which is not an object, since MCP arguments always are.
-pub const WRAPPER: &str = "input";
+const WRAPPER: &str = "input";
 
 /// For the SDK's schemas, in which only a recursive type leaves a `$ref`.
 pub fn is_recursive(schema: &Value) -> bool {
@@ -28,7 +33,7 @@ pub fn is_recursive(schema: &Value) -> bool {
 }
 
 /// Whether a tool's input travels inside [`WRAPPER`].
-pub fn is_wrapped(schema: &Value) -> bool {
+fn is_wrapped(schema: &Value) -> bool {
     let has_choices = ["oneOf", "anyOf", "allOf"].iter().any(|key| schema.get(key).is_some());
     match (&schema["type"], schema.get("properties")) {
         (Value::String(kind), properties) => kind != "object" || has_choices && properties.is_none(),
@@ -43,7 +48,30 @@ pub fn input(schema: &Value) -> Keywords {
     if !is_wrapped(schema) {
         return arguments(schema);
     }
-    object(json!({ "type": "object", "properties": { WRAPPER: port(schema, Side::Input) }, "required": [WRAPPER] }))
+    let mut wrapper = object(json!({ "type": "object", "properties": { WRAPPER: port(schema, Side::Input) } }));
+    wrapper.extend((!is_optional(schema)).then(|| ("required".into(), json!([WRAPPER]))));
+    wrapper
+}
+
+/// The plugin's input, out of a call's arguments.
+pub fn unwrap(schema: &Value, arguments: Bytes) -> Result<Bytes> {
+    if !is_wrapped(schema) {
+        return Ok(arguments);
+    }
+    let fields: HashMap<String, &RawValue> = serde_json::from_slice(&arguments)?;
+    match fields.get(WRAPPER) {
+        Some(input) => Ok(arguments.slice_ref(input.get().as_bytes())),
+        None if is_optional(schema) => Ok("null".into()),
+        None => bail!("invalid input: missing field `{WRAPPER}`"),
+    }
+}
+
+/// A client is not shown the `null` that such an input takes, so it must be able to leave the input out.
+fn is_optional(schema: &Value) -> bool {
+    let items = |key| schema[key].as_array().into_iter().flatten();
+    schema["type"] == "null"
+        || items("type").any(|kind| kind == "null")
+        || items("anyOf").chain(items("oneOf")).any(is_optional)
 }
 
 /// For an input that is the object of MCP's arguments itself.

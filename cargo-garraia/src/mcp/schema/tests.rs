@@ -86,6 +86,16 @@ fn an_input_that_is_no_object_is_wrapped() {
 }
 
 #[test]
+fn a_wrapped_input_may_be_left_out_only_if_it_takes_null() {
+    let text = json!({ "type": "string" });
+    for optional in [json!({ "type": ["string", "null"] }), json!({ "anyOf": [text, { "type": "null" }] })] {
+        assert_eq!(input(&optional).get("required"), None);
+        assert_eq!(unwrap(&optional, "{}".into()).unwrap(), "null");
+    }
+    assert!(unwrap(&text, "{}".into()).is_err());
+}
+
+#[test]
 fn choices_at_the_root_are_offered_side_by_side() {
     let choice = |tag| json!({ "properties": { "tag": { "const": tag }, "id": { "type": "integer" } } });
     let schema = json!({ "type": "object", "allOf": [{ "oneOf": [choice("a"), choice("b")] }] });
