@@ -7,7 +7,7 @@ use serde_json::json;
 use super::PluginArgument;
 use super::run::CallOptions;
 use crate::exit::Exit;
-use crate::plugin::{Audience, Operator, shown};
+use crate::plugin::{Audience, Definition, Operator, shown};
 use crate::project::Profile;
 use crate::ui;
 
@@ -22,7 +22,7 @@ pub struct Bench {
     plugin: PluginArgument,
     #[command(flatten)]
     call: CallOptions,
-    /// How many calls to time [default: as many as fit in a second; five if it may use the network]
+    /// How many calls to time [default: as many as fit in a second; five if it may use the network or is a process]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=100_000_000))]
     calls: Option<u32>,
     /// Print p50_us, p99_us and calls as JSON
@@ -51,14 +51,15 @@ impl Bench {
         )?;
         let invocation = self.call.invocation(&resolved.definition)?;
 
-        let goes_online =
-            resolved.definition.bundle().is_ok_and(|bundle| !bundle.manifest.permissions.network.is_empty());
-        if goes_online && self.calls.is_none() {
-            ui::note(format_args!(
-                "its requests are real, so only {FEWEST_CALLS} calls are timed; --calls asks for more"
-            ));
-        }
-        let calls = self.calls.map(|calls| calls as usize).or(goes_online.then_some(FEWEST_CALLS));
+        let real_effects = match &resolved.definition {
+            Definition::Wasm(bundle) if bundle.manifest.permissions.network.is_empty() => None,
+            Definition::Wasm(_) => Some("its requests are real"),
+            Definition::Process(_) => Some("a process plugin changes its real files"),
+        };
+        let calls = self.calls.map(|calls| calls as usize).or_else(|| {
+            ui::note(format_args!("{}, so only {FEWEST_CALLS} calls are timed; --calls asks for more", real_effects?));
+            Some(FEWEST_CALLS)
+        });
 
         let (progress, mut times, mut memory) = (ui::spinner("Timing calls"), Vec::new(), 0);
         let mut time_one = || {

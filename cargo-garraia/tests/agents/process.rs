@@ -22,6 +22,13 @@ fn nothing_starts_without_trust() {
 }
 
 #[test]
+fn bench_makes_few_calls_since_they_are_real() {
+    let Some(world) = unruly::world("legacy", json!({})) else { return };
+    let timed = world.run(&["bench", "./source", "--trust", "-t", "echo", "-i", "{}", "--json"]).says("real files");
+    assert_eq!(timed.json()["calls"], 5);
+}
+
+#[test]
 fn every_way_of_greeting_works() {
     for mode in ["legacy", "modern", "silent", "fragile"] {
         let Some(world) = unruly::world(mode, json!({})) else { return };
