@@ -2,6 +2,7 @@ use anyhow::Result;
 
 use super::PluginArgument;
 use crate::exit::Exit;
+use crate::package::Contents;
 use crate::plugin::{Audience, Definition, Operator, Place, Resolved, Runner, block_on, check};
 use crate::process::{Offer, ProcessPlugin};
 use crate::project::Profile;
@@ -31,7 +32,12 @@ impl Check {
     pub fn run(self) -> Result<Exit> {
         let resolved = self.plugin.locate()?.resolve(&Profile::Release)?;
         match &resolved.definition {
-            Definition::Wasm(bundle) => check::check(bundle)?,
+            Definition::Wasm(bundle) => {
+                check::check(bundle)?;
+                if let (Place::Crate(_) | Place::Folder, Err(problem)) = (&resolved.place, Contents::of(bundle)) {
+                    ui::warning(format_args!("it runs, but cannot be built, published or installed: {problem:#}"));
+                }
+            }
             Definition::Process(plugin) => self.check_process(&resolved, plugin)?,
         }
         if let Some(Host::Stock) = self.host {

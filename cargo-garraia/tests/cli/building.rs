@@ -197,6 +197,7 @@ fn build_replaces_only_an_earlier_build() {
 
     world.plugin("p", "cat", "1.0.0", &crate::support::CAT, &format!("{folders}filesystem_write_paths = [\"data\"]"));
     world.run(&["publish", "p"]).exits(3).says("both a read folder");
+    world.run(&["check", "p"]).succeeds().says("both a read folder");
 }
 
 #[test]
