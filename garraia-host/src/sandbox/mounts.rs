@@ -58,7 +58,12 @@ pub fn open(grants: &Grants, folder: &Folder, access: Access) -> io::Result<Path
             resolve(grants.write_root(), folder)
         }),
     };
-    found.map_err(|error| io::Error::new(error.kind(), format!("the folder \"{folder}\" cannot be opened: {error}")))
+    found.map_err(|error| {
+        let is_gone = grants.environment.replacement_lock.is_some() && !grants.read_root.exists();
+        let cause =
+            if is_gone { "the plugin was disabled or removed during the call".into() } else { error.to_string() };
+        io::Error::new(error.kind(), format!("the folder \"{folder}\" cannot be opened: {cause}"))
+    })
 }
 
 /// Where a guest's path leads.

@@ -232,6 +232,21 @@ fn an_upgrade_that_never_ends_holds_a_call_only_until_its_deadline() {
 }
 
 #[test]
+fn a_call_says_when_its_plugin_was_moved_away() {
+    let home = tempfile::tempdir().unwrap();
+    let root = home.path().join("enabled");
+    std::fs::create_dir_all(root.join("data")).unwrap();
+    let start = "(call $exit (call $fd_prestat_get (i32.const 3) (i32.const 200)))";
+    let wasm = module(&wasi("fd_prestat_get", "i32 i32"), "", start);
+    let mut environment = Environment::default();
+    environment.replacement_lock = Some(home.path().join("lock"));
+    let manifest = "[permissions]\nfilesystem = true\nfilesystem_read_paths = [\"data\"]";
+    let plugin = crate::HOST.load_bundle(&bundle(wasm, manifest, &root), environment).unwrap();
+    std::fs::rename(root, home.path().join("disabled")).unwrap();
+    assert!(plugin.call(Call::default()).error.unwrap().contains("disabled or removed during the call"));
+}
+
+#[test]
 fn tables_are_limited_in_number_and_size() {
     let load = |tables: &str| {
         crate::HOST.load_bundle(&bundle(module("", tables, ""), "", ".".as_ref()), Environment::default())
