@@ -28,6 +28,10 @@ mod backend {
 
     /// Beside it and then renamed, so that a failure leaves the old file and no call reads half of the new.
     pub fn write(path: std::path::PathBuf, content: &[u8]) -> std::io::Result<()> {
+        // In no folder, the host must be asked for the file itself, or its denial would name the partial one.
+        if !path.parent().is_some_and(std::path::Path::is_dir) {
+            return std::fs::write(path, content);
+        }
         let now = std::time::SystemTime::now();
         let partial = path.with_file_name(format!(".partial-{:x}", RandomState::new().hash_one((now, &path))));
         std::fs::write(&partial, content)
@@ -97,6 +101,10 @@ fn folder_of(path: &str) -> Option<(usize, &'static str, &Path)> {
 }
 
 fn explain(error: &io::Error, path: &str, verb: &str) -> HostError {
+    // WASI calls reading one a bad descriptor.
+    if cfg!(target_family = "wasm") && locate(path).is_dir() {
+        return ErrorKind::Invalid.because(format_args!("cannot {verb} `{path}`: it is a folder"));
+    }
     // WASI reports a path outside every mounted folder as missing. Inside one, some folder above it exists.
     let undeclared = cfg!(target_family = "wasm") && !locate(path).ancestors().any(Path::is_dir);
     let kind = match error.kind() {

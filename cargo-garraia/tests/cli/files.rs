@@ -114,9 +114,20 @@ fn a_read_folder_cannot_be_changed_by_any_route() {
                 "-i",
                 &json!({ "key": action, "path": "data/a.txt", "text": "out/a.txt" }).to_string(),
             ])
-            .exits(1);
+            .exits(1)
+            .says("it is a read folder");
     }
     assert_eq!(world.read("probe/data/a.txt"), "aé");
+}
+
+#[test]
+fn a_failed_read_or_write_names_the_path_that_was_given() {
+    let world = world();
+    let attempt = |tool, path| world.run(&["run", "probe", "-t", tool, "-i", &json!({ "path": path }).to_string()]);
+    attempt("write", "./a.txt").says(r#"writing "a.txt" was denied"#).never_shows("partial");
+    attempt("write", "private/b.txt").says(r#"writing "private/b.txt" was denied"#).never_shows("partial");
+    attempt("write", "./out").prints("it is a folder").never_shows("denied");
+    attempt("read", "./data").prints("it is a folder");
 }
 
 #[test]

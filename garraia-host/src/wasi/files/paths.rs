@@ -45,8 +45,11 @@ impl Guest {
         Some((self.files().preopens.descriptor_of(found.index)?, pointer.wrapping_add(start as i32), length as i32))
     }
 
-    /// WASI refused a change. If that was in a read folder, tell the user which line would allow it.
-    fn note_refusal(&mut self, directory: i32) {
+    /// If WASI refused a change in a read folder, tells the user which line would allow it.
+    fn note_refusal(&mut self, errno: i32, directory: i32, wanted: Option<Access>) {
+        if errno != Errno::Perm as i32 || wanted != Some(Access::Write) {
+            return;
+        }
         let Some(Preopen::Folder(index)) = self.files().preopens.get(directory) else { return };
         let grants = self.grants.clone();
         let permissions = &grants.manifest().permissions;
@@ -73,7 +76,9 @@ macro_rules! forward {
                 $(if !guest.reserve($growth).await? {
                     return Ok(Errno::Dquot as i32);
                 })?
-                wasi::$name(guest.wasi()?, &mut memory.for_wasi(), $($argument),*).await
+                let errno = wasi::$name(guest.wasi()?, &mut memory.for_wasi(), $($argument),*).await?;
+                $(guest.note_refusal(errno, $fd, $wanted);)+
+                Ok(errno)
             })
         })?;
     };
@@ -142,8 +147,7 @@ async fn open(
     let errno = wasi::path_open(files, view, fd, lookup, path, length, how, rights, inherited, flags, result).await?;
     if errno == SUCCESS {
         guest.files().open.insert(i32::from_le_bytes(memory.record(result as u32, 0)?));
-    } else if errno == Errno::Perm as i32 && wanted == Access::Write {
-        guest.note_refusal(fd);
     }
+    guest.note_refusal(errno, fd, Some(wanted));
     Ok(errno)
 }
