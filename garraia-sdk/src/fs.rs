@@ -86,18 +86,20 @@ pub fn read_start(path: &str, max_bytes: u64) -> Result<FileStart, HostError> {
 
 /// Where this host has `path`, for use with `std::fs` or a library.
 pub fn locate(path: &str) -> PathBuf {
+    // Where any folder has its name, one that lacks it has left the manifest, and its number is now another's.
+    let has_numbers_only = || !FOLDERS.get().unwrap_or_default().lines().any(|folder| Path::new(folder).is_dir());
     match folder_of(path) {
-        Some((index, folder, rest)) if !Path::new(folder).is_dir() => Path::new(&format!("mnt{index}")).join(rest),
+        Some((index, rest)) if has_numbers_only() => Path::new(&format!("mnt{index}")).join(rest),
         // The C library finds no folder behind `./`, and takes what follows `data//` for an absolute path.
         _ => Path::new(path).components().filter(|part| *part != Component::CurDir).collect(),
     }
 }
 
-/// The innermost declared folder that holds `path`: its position, its name and the rest of the path.
-fn folder_of(path: &str) -> Option<(usize, &'static str, &Path)> {
+/// The innermost declared folder that holds `path`: its position and the rest of the path.
+fn folder_of(path: &str) -> Option<(usize, &Path)> {
     let path = Path::new(path.trim_start_matches("./"));
     let folders = FOLDERS.get()?.lines().enumerate();
-    folders.filter_map(|(index, folder)| Some((index, folder, path.strip_prefix(folder).ok()?))).last()
+    folders.filter_map(|(index, folder)| Some((index, path.strip_prefix(folder).ok()?))).last()
 }
 
 fn explain(error: &io::Error, path: &str, verb: &str) -> HostError {
