@@ -1,17 +1,13 @@
-//! What every request passes before it is routed: `Host`, `Origin`, the token, and the body's size and pace.
+//! What every request passes before it is routed: `Host`, `Origin` and the token.
 
-use std::error::Error;
 use std::net::{IpAddr, SocketAddr};
-use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use axum::body::Body;
-use axum::extract::Request;
+use axum::http::request::Parts;
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, StatusCode, header};
 use garraia_host::files::{self, Readers};
-use garraia_host::text::{self, Source};
-use hyper::body::{Body as _, Incoming};
+use garraia_host::text::Source;
 use subtle::ConstantTimeEq;
 
 use super::reply::ApiError;
@@ -19,7 +15,6 @@ use crate::home::Home;
 
 const TOKEN_VARIABLE: &str = "GARRAIA_API_TOKEN";
 const SCHEME: &[u8] = b"Bearer ";
-const BODY_TIMEOUT: Duration = Duration::from_secs(15);
 
 pub struct Access {
     token: String,
@@ -28,17 +23,24 @@ pub struct Access {
     session: String,
     address: SocketAddr,
     hosts: Vec<String>,
-    max_body: usize,
+}
+
+/// Who a request that passed may be from.
+pub enum Caller {
+    /// The route is public.
+    Anyone,
+    /// It has the token.
+    Operator,
 }
 
 impl Access {
-    pub fn new(home: &Home, address: SocketAddr, hosts: Vec<String>, max_body: usize) -> Result<Self> {
+    pub fn new(home: &Home, address: SocketAddr, hosts: Vec<String>) -> Result<Self> {
         let (token, token_source) = match std::env::var(TOKEN_VARIABLE).ok().filter(|token| !token.trim().is_empty()) {
             Some(token) => (token, format!("${TOKEN_VARIABLE}")),
             None => stored_token(home)
                 .with_context(|| format!("cannot keep a token in {}; set {TOKEN_VARIABLE}", home.path().display()))?,
         };
-        Ok(Self { token: token.trim().into(), token_source, session: random_token()?, address, hosts, max_body })
+        Ok(Self { token: token.trim().into(), token_source, session: random_token()?, address, hosts })
     }
 
     /// A fragment is never sent to a server.
@@ -47,37 +49,12 @@ impl Access {
         format!("http://{}/#token={}", SocketAddr::new(ip, self.address.port()), self.session)
     }
 
-    /// Gives the request with its whole body in memory.
-    pub async fn admit(&self, request: Request<Incoming>) -> Result<Request, ApiError> {
-        let (head, body) = request.into_parts();
+    pub fn check(&self, head: &Parts) -> Result<Caller, ApiError> {
         self.check_host(&head.headers)?;
         if head.uri.path() == "/healthz" || super::page::serves(head.uri.path()) {
-            return Ok(Request::from_parts(head, Body::empty()));
+            return Ok(Caller::Anyone);
         }
-        self.check_token(&head.headers)?;
-        let too_large = || {
-            ApiError::new(
-                StatusCode::PAYLOAD_TOO_LARGE,
-                format_args!(
-                    "the body is larger than {}; the server's --max-body-mb sets that",
-                    text::size(self.max_body as u64)
-                ),
-            )
-        };
-        if body.size_hint().lower() > self.max_body as u64 {
-            return Err(too_large());
-        }
-        match tokio::time::timeout(BODY_TIMEOUT, axum::body::to_bytes(Body::new(body), self.max_body)).await {
-            Ok(Ok(bytes)) => Ok(Request::from_parts(head, bytes.into())),
-            Ok(Err(error)) if is_from_connection(&error) => {
-                Err(ApiError::bad_request("the body is cut short or badly framed"))
-            }
-            Ok(Err(_)) => Err(too_large()),
-            Err(_) => Err(ApiError::new(
-                StatusCode::REQUEST_TIMEOUT,
-                format_args!("the body did not arrive within {BODY_TIMEOUT:?}"),
-            )),
-        }
+        self.check_token(&head.headers).map(|()| Caller::Operator)
     }
 
     /// A page on another site can point its own name at this machine, but cannot hide that name.
@@ -117,10 +94,6 @@ impl Access {
             "send the server's token as `Authorization: Bearer TOKEN`; its start-up lines say where that is",
         ))
     }
-}
-
-fn is_from_connection(error: &(dyn Error + 'static)) -> bool {
-    error.is::<hyper::Error>() || error.source().is_some_and(is_from_connection)
 }
 
 fn stored_token(home: &Home) -> Result<(String, String)> {

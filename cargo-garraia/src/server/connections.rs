@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use axum::Router;
+use axum::body::Body;
 use axum::http::{Request, StatusCode};
 use axum::response::IntoResponse;
 use hyper::body::Incoming;
@@ -19,8 +20,8 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::access::Access;
-use super::bodies::Bodies;
+use super::access::{Access, Caller};
+use super::bodies::{Bodies, Room};
 use super::reply::ApiError;
 use crate::ui;
 
@@ -32,15 +33,32 @@ const MAX_HEAD_BYTES: usize = 64 << 10;
 /// How long the rest of a refused upload is read and thrown away.
 const LINGER: Duration = Duration::from_secs(1);
 
+/// What a request passes before it is routed.
+pub struct Gates {
+    pub access: Access,
+    pub bodies: Bodies,
+}
+
+impl Gates {
+    /// Gives the request with its whole body in memory. A stranger's is never read.
+    async fn admit<'a>(&'a self, request: Request<Incoming>, room: &mut Room<'a>) -> Result<Request<Body>, ApiError> {
+        let (head, body) = request.into_parts();
+        let body = match self.access.check(&head)? {
+            Caller::Anyone => Body::empty(),
+            Caller::Operator => self.bodies.read(body, room).await?.into(),
+        };
+        Ok(Request::from_parts(head, body))
+    }
+}
+
 pub async fn serve(
     listener: std::net::TcpListener,
     router: Router,
-    access: Access,
-    bodies: Bodies,
+    gates: Gates,
     stop: impl Future<Output = i32>,
 ) -> Result<()> {
     listener.set_nonblocking(true)?;
-    let (listener, gates, mut stop) = (TcpListener::from_std(listener)?, Arc::new((access, bodies)), pin!(stop));
+    let (listener, gates, mut stop) = (TcpListener::from_std(listener)?, Arc::new(gates), pin!(stop));
     let (connections, closing) = (TaskTracker::new(), CancellationToken::new());
     loop {
         let accepted = tokio::select! {
@@ -70,21 +88,16 @@ pub async fn serve(
     }
 }
 
-async fn converse(mut stream: TcpStream, router: Router, gates: Arc<(Access, Bodies)>, closing: CancellationToken) {
+async fn converse(mut stream: TcpStream, router: Router, gates: Arc<Gates>, closing: CancellationToken) {
     let _ = stream.set_nodelay(true);
     // Ends a connection whose client has stopped reading.
     #[cfg(target_os = "linux")]
     let _ = rustix::net::sockopt::set_tcp_user_timeout(&stream, 30_000);
-    let (router, (access, bodies)) = (&TowerToHyperService::new(router), &*gates);
-    let service = service_fn(|request: Request<Incoming>| async move {
-        let admitted = async {
-            let mut room = bodies.reserve(request.body())?;
-            let request = access.admit(request).await?;
-            room.shrink_to(request.body());
-            Ok::<_, ApiError>((request, room))
-        };
-        match admitted.await {
-            Ok((request, _room)) => router.call(request).await,
+    let (router, gates) = (&TowerToHyperService::new(router), &*gates);
+    let service = service_fn(|request| async move {
+        let mut room = Room::default();
+        match gates.admit(request, &mut room).await {
+            Ok(request) => router.call(request).await,
             Err(refusal) => Ok::<_, Infallible>(refusal.into_response()),
         }
     });

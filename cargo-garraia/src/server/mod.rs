@@ -30,6 +30,8 @@ use crate::plugin::catalog::Catalog;
 use crate::store::Store;
 use crate::ui;
 use access::Access;
+use bodies::Bodies;
+use connections::Gates;
 use reply::{ApiError, Id};
 
 #[derive(clap::Args, Clone)]
@@ -89,7 +91,7 @@ pub async fn serve(
 ) -> Result<()> {
     let stop = crate::process::groups::take_over_signals();
     let (address, max_body) = (listener.local_addr()?, (settings.max_body_mb as usize) << 20);
-    let access = Access::new(&store.home, address, settings.allow_host, max_body)?;
+    let access = Access::new(&store.home, address, settings.allow_host)?;
     let calls = Arc::new(Calls::new(settings.max_calls, settings.max_memory_mb));
     let mcp = mcp::route(mcp::Server::new(catalog.clone(), Naming::Qualified, Some(calls.clone())), max_body);
     let app = App {
@@ -130,7 +132,7 @@ pub async fn serve(
     }
     ui::status("Listening", format_args!("on {}", access.login_link()));
     ui::status("Token", format_args!("for the API: {}", access.token_source));
-    connections::serve(listener, router, access, bodies::Bodies::new(max_body), stop).await
+    connections::serve(listener, router, Gates { access, bodies: Bodies::new(max_body) }, stop).await
 }
 
 /// Whether the server is up. It needs no token.

@@ -149,14 +149,21 @@ fn bodies_in_progress_share_a_limit_that_small_ones_pass() {
         let mut upload = server.open(&head(INVOKE, &format!("expect: 100-continue\r\n{framing}")));
         (upload.reply(), upload)
     };
-    let mut held: Vec<_> = (0..15).map(|_| announce("content-length: 1048576")).collect();
-    held.push(announce("transfer-encoding: chunked"));
+    let mut held: Vec<_> = (0..16).map(|_| announce("content-length: 1048576")).collect();
     assert!(held.iter().all(|(reply, _)| reply.status == 100));
     announce("content-length: 65536").0.refuses(429, "16 MiB for bodies");
     assert_eq!(server.invoke("cat", "cat", json!(1)).output(), 1);
 
-    let (_, chunked) = held.pop().unwrap();
-    assert_eq!(chunked.send("2\r\n{}\r\n0\r\n\r\n").reply().output(), json!({}));
+    let chunked = |body: &str| {
+        announce("transfer-encoding: chunked").1.send(&format!("{:x}\r\n{body}\r\n0\r\n\r\n", body.len())).reply()
+    };
+    assert_eq!(chunked("{}").output(), json!({}));
+    chunked(&" ".repeat(64 << 10)).refuses(429, "16 MiB for bodies");
+    let stranger = format!("{INVOKE} HTTP/1.1\r\n{HOST}\r\ncontent-length: 1048576\r\n\r\n");
+    assert_eq!(server.open(&stranger).reply().status, 401);
+
+    let (_, upload) = held.pop().unwrap();
+    assert_eq!(upload.send(&("{}".to_owned() + &" ".repeat(1048574))).reply().output(), json!({}));
     assert_eq!(announce("content-length: 1048576").0.status, 100);
 }
 
