@@ -68,8 +68,10 @@ impl Server {
             None => arguments,
         };
         let invocation = Invocation { tool: tool.map(|tool| tool.name.clone()), input, arguments: Vec::new() };
+        // Compiling comes first, so that a burst at a new version does not use up the places by waiting.
+        let runner = self.offers.catalog.runner(entry, Audience::Nobody).await?;
         let ticket = self.calls.as_ref().map(|calls| calls.admit(entry)).transpose()?;
-        let (report, sent) = match self.offers.catalog.runner(entry, Audience::Nobody).await? {
+        let (report, sent) = match runner {
             Runner::Process(supervisor) => supervisor.call_tool(invocation).await,
             wasm => (wasm.call_async(invocation).await, None),
         };
