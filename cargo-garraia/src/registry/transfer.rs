@@ -99,8 +99,7 @@ fn client(is_local: bool) -> Result<&'static Client, NetError> {
 
 /// The body, which is refused as soon as it passes `limit`.
 pub(super) async fn read(mut reply: Response, limit: u64, progress: ProgressBar) -> Result<Vec<u8>> {
-    let too_large = || Exit::Invalid.because(format_args!("it is larger than the limit of {}", text::size(limit)));
-    ensure!(reply.content_length().is_none_or(|length| length <= limit), too_large());
+    check_size(reply.content_length().unwrap_or(0), limit)?;
     let fetch = async {
         let mut body = Vec::new();
         while let Some(chunk) = timeout(STALL, reply.chunk())
@@ -109,13 +108,21 @@ pub(super) async fn read(mut reply: Response, limit: u64, progress: ProgressBar)
             .map_err(NetError::from)
             .context("it was cut short")?
         {
-            ensure!((body.len() + chunk.len()) as u64 <= limit, too_large());
+            check_size((body.len() + chunk.len()) as u64, limit)?;
             body.extend_from_slice(&chunk);
             progress.inc(chunk.len() as u64);
         }
         Ok(body)
     };
     timeout(TOTAL, fetch).await.unwrap_or_else(|_| bail!("it took more than {} minutes", TOTAL.as_secs() / 60))
+}
+
+pub(super) fn check_size(bytes: u64, limit: u64) -> Result<()> {
+    ensure!(
+        bytes <= limit,
+        Exit::Invalid.because(format_args!("it is larger than the limit of {}", text::size(limit)))
+    );
+    Ok(())
 }
 
 fn silence(patience: Duration) -> anyhow::Error {

@@ -92,8 +92,7 @@ impl<'a> Session<'a> {
     pub async fn blob(&mut self, repository: &str, blob: &Descriptor, limit: u64) -> Result<Vec<u8>> {
         let sha256 = blob.digest.strip_prefix("sha256:").filter(|sum| hex::decode(sum).is_ok());
         let sha256 = sha256.ok_or_else(|| Exit::Invalid.because("its manifest gives no SHA-256 digest"))?;
-        let too_large = || Exit::Invalid.because(format_args!("it is larger than the limit of {}", text::size(limit)));
-        ensure!(blob.size <= limit, too_large());
+        transfer::check_size(blob.size, limit)?;
         let (scope, url) = self.locate(repository, &format!("blobs/{}", blob.digest))?;
         let reply = self.required(&scope, Hop::get(url)).await?;
         let progress = ui::transfer(format_args!("Downloading {repository}"), Some(blob.size));
