@@ -33,7 +33,11 @@ mod backend {
             return std::fs::write(path, content);
         }
         let now = std::time::SystemTime::now();
-        let partial = path.with_file_name(format!(".partial-{:x}", RandomState::new().hash_one((now, &path))));
+        let partial = path.with_file_name(format!(
+            "{}{:x}",
+            crate::wire::PARTIAL_PREFIX,
+            RandomState::new().hash_one((now, &path))
+        ));
         std::fs::write(&partial, content)
             .and_then(|()| rename(&partial, path))
             .inspect_err(|_| _ = remove_file(&partial))

@@ -147,6 +147,19 @@ fn the_quota_counts_earlier_calls_and_deletions() {
 }
 
 #[test]
+fn what_a_stopped_write_left_is_cleared_once_no_call_can_own_it() {
+    let world = world();
+    let files = [(".garraia-partial-old", 31), (".garraia-partial-new", 0), ("old", 31)];
+    for (name, seconds) in files {
+        world.write(&format!("probe/out/deep/{name}"), "");
+        let file = std::fs::File::options().write(true).open(world.path("probe/out/deep").join(name)).unwrap();
+        file.set_modified(std::time::SystemTime::now() - std::time::Duration::from_secs(seconds)).unwrap();
+    }
+    world.call("probe", "write", json!({ "path": "out/a", "text": "x" }), &[]);
+    assert_eq!(files.map(|(name, _)| world.path("probe/out/deep").join(name).exists()), [false, true, true]);
+}
+
+#[test]
 fn a_listing_has_each_name_once_even_while_they_are_deleted() {
     let world = world();
     let names: Vec<_> = (0..1000).map(|number| format!("{number:04}{}", "é".repeat(number % 100))).collect();

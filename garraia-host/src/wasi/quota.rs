@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
+use garraia::wire::PARTIAL_PREFIX;
 use parking_lot::Mutex;
 use wasmtime::Result;
 use wasmtime_wasi::p1::types::{Fdflags, Filestat};
@@ -101,10 +102,24 @@ impl Guest {
         let folders = self.grants.manifest().permissions.filesystem_write_paths.iter();
         let entries =
             folders.flat_map(|folder| walkdir::WalkDir::new(folder.under(self.grants.write_root())).min_depth(1));
-        entries.flatten().try_fold(0, |total, entry| {
+        entries.flatten().filter(|entry| !self.clear_if_abandoned(entry)).try_fold(0, |total, entry| {
             self.check_deadline()?;
             Ok(total + ENTRY_BYTES + entry.metadata().ok().filter(|file| file.is_file()).map_or(0, |file| file.len()))
         })
+    }
+
+    /// Deletes what a call left when it was stopped in the middle of the SDK's `fs::write`.
+    fn clear_if_abandoned(&self, entry: &walkdir::DirEntry) -> bool {
+        let (root, timeout) = (self.grants.write_root(), self.grants.manifest().limits.timeout());
+        let age = || entry.metadata().ok()?.modified().ok()?.elapsed().ok();
+        // Through cap-std, since a guest could put a link in a folder's place meanwhile.
+        let delete = || {
+            let folder = cap_std::fs::Dir::open_ambient_dir(root, cap_std::ambient_authority()).ok()?;
+            folder.remove_file(entry.path().strip_prefix(root).ok()?).ok()
+        };
+        entry.file_name().as_encoded_bytes().starts_with(PARTIAL_PREFIX.as_bytes())
+            && age().is_some_and(|age| age > timeout)
+            && delete().is_some()
     }
 
     /// Such a file is in no folder, yet still takes space.

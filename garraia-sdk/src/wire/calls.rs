@@ -16,6 +16,8 @@ use super::{ErrorKind, HostError};
 pub const HOST_MODULE: &str = "garraia_host";
 /// Starts a write to stderr that is a [`Log`] as JSON, which needs no import.
 pub const LOG_PREFIX: &str = "garraia:log ";
+/// Starts the name of a file that is still being written. The host deletes one that outlives its call.
+pub const PARTIAL_PREFIX: &str = ".garraia-partial-";
 /// How much `read_file` reads when not told.
 pub const DEFAULT_READ_BYTES: u64 = 1 << 20;
 
