@@ -19,6 +19,7 @@ pub fn compare(setup: &Setup) -> Result<()> {
     let others = [
         ("3 KB, mixed scripts", Kind::Mixed, 3_000),
         ("300 KB, mixed scripts", Kind::Mixed, 300_000),
+        ("1 MB, one sentence repeated", Kind::Repeated, 1_000_000),
         ("8 MB", Kind::Prose, 8_000_000),
     ];
     let others = others.map(|(label, kind, bytes)| (label.to_owned(), inputs::make(kind, bytes))).to_vec();

@@ -10,6 +10,8 @@ const PERSONAL: [&str; 4] = ["ada.l@example.org", "4000 1234 5678 9010", "198.51
 #[derive(Clone, Copy)]
 pub enum Kind {
     Prose,
+    /// One sentence over and over, so that the processor predicts every branch of a search.
+    Repeated,
     /// Several scripts, and characters that JSON escapes.
     Mixed,
     /// Prose with things to redact.
@@ -38,6 +40,10 @@ pub fn make(kind: Kind, bytes: usize) -> String {
             word(&mut random)
         };
         text += if random.u8(..12) == 0 { ". " } else { " " };
+    }
+    if let Kind::Repeated = kind {
+        let sentence = text.split_inclusive(". ").next().unwrap_or(&text);
+        text = sentence.repeat(bytes / sentence.len());
     }
     json!({ "text": text, "max_sentences": 3 }).to_string()
 }
