@@ -13,6 +13,7 @@ mod project;
 mod registry;
 mod server;
 mod store;
+mod toml_file;
 mod ui;
 
 fn main() -> std::process::ExitCode {

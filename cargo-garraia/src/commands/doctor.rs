@@ -10,6 +10,7 @@ use crate::home::{self, Home};
 use crate::plugin::Located;
 use crate::project::sdk_copy::{self, Freshness};
 use crate::project::toolchain::{TARGET, Toolchain};
+use crate::project::workspace;
 use crate::ui::{self, BAD, GOOD};
 
 /// Check the toolchain, the WASI target, the home and the project's SDK copy, and print each fix
@@ -114,11 +115,11 @@ fn manifest(project: &Path) -> Result<String> {
 }
 
 fn sdk(project: &Path) -> Result<String> {
-    let workspace = sdk_copy::workspace_of(project).unwrap_or_else(|| project.into());
+    let workspace = workspace::root_of(project).unwrap_or_else(|| project.into());
     let mentions = |text| {
         [project, &workspace]
             .iter()
-            .any(|folder| sdk_copy::read_manifest(folder).is_ok_and(|manifest| manifest.to_string().contains(text)))
+            .any(|folder| workspace::read_manifest(folder).is_ok_and(|manifest| manifest.to_string().contains(text)))
     };
     match sdk_copy::freshness(&workspace)? {
         Freshness::Current => Ok(format!("the copy in {} is this tool's", sdk_copy::FOLDER)),

@@ -23,11 +23,16 @@ pub struct New {
 impl New {
     pub fn run(self) -> Result<Exit> {
         let path = dunce::canonicalize(&self.path).or_else(|_| std::path::absolute(&self.path))?;
-        let name = self.name.unwrap_or_else(|| {
-            Name::closest_to(&path.file_name().unwrap_or_default().to_string_lossy().to_lowercase())
-        });
+        let folder = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+        let loses_letters = self.name.is_none() && !folder.is_ascii();
+        let name = self.name.unwrap_or_else(|| Name::closest_to(&folder));
         scaffold::create(&path, &name, self.template)?;
         ui::status("Created", format_args!("the plugin {name} in {}", self.path.display()));
+        if loses_letters {
+            ui::warning(format_args!(
+                "a plugin's name is ASCII, so this one is `{name}`: for another, create it again with --name"
+            ));
+        }
         let trust = if matches!(self.template, Template::Python) { " --trust" } else { "" };
         ui::note(format_args!("in that folder, try `cargo garraia test{trust}`; its README.md has the rest"));
         Ok(Exit::Success)

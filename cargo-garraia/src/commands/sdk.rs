@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 
 use crate::exit::{Exit, OrExit};
-use crate::project::sdk_copy;
+use crate::project::{sdk_copy, workspace};
 use crate::ui;
 
 /// Manage the project's copy of the SDK
@@ -33,8 +33,8 @@ impl Sdk {
         let package = package
             .context("there is no Cargo.toml here or above: run this in a crate, or start one with `cargo garraia new`")
             .or_exit(Exit::Usage)?;
-        let is_crate = sdk_copy::read_manifest(package)?.contains_key("package");
-        let workspace = sdk_copy::workspace_of(package).unwrap_or_else(|| package.into());
+        let is_crate = workspace::read_manifest(package)?.contains_key("package");
+        let workspace = workspace::root_of(package).unwrap_or_else(|| package.into());
         if sdk_copy::is_original(&workspace) {
             ui::status("Unchanged", "this workspace holds the SDK's own source");
             return Ok(Exit::Success);

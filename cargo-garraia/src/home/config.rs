@@ -4,15 +4,16 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use garraia_host::files::{self, Readers};
+use garraia_host::files::Readers;
 use garraia_host::net::Endpoint;
 use garraia_host::text::{Source, SourceError};
 use serde::{Deserialize, Deserializer};
-use toml_edit::{DocumentMut, Item, Table, TableLike};
+use toml_edit::{Item, Table, TableLike};
 use url::Url;
 
 use super::Home;
 use crate::package::Format;
+use crate::toml_file;
 
 const FORMAT: u32 = 1;
 const MAX_BYTES: u64 = 16 << 20;
@@ -65,9 +66,9 @@ impl Home {
     /// Changes the table at `keys`, and keeps the file's comments and layout.
     pub fn edit_config(&self, keys: &[&str], edit: impl FnOnce(&mut dyn TableLike)) -> Result<()> {
         let _lock = crate::store::lock(&self.0.join("plugins.toml.lock"))?;
-        let mut source = self.config_source()?;
+        let source = self.config_source()?;
         parse(&source)?;
-        let mut document: DocumentMut = source.text.parse()?;
+        let mut document = toml_file::parse(&source)?;
         document.entry("format").or_insert(toml_edit::value(i64::from(FORMAT)));
         let mut table: &mut dyn TableLike = document.as_table_mut();
         for key in keys {
@@ -82,12 +83,9 @@ impl Home {
                 .with_context(|| format!("`{key}` is not a table"))?;
         }
         edit(table);
-        source.text = document.to_string();
+        let source = toml_file::changed(&source, &document);
         parse(&source)?;
-        // A linked file, as dotfile managers make, stays linked.
-        let path = source.path.canonicalize().unwrap_or(source.path);
-        files::write_atomic(&path, source.text.as_bytes(), Readers::Owner)
-            .with_context(|| format!("cannot write {}", path.display()))
+        toml_file::write(&source, Readers::Owner)
     }
 
     fn config_source(&self) -> Result<Source> {

@@ -12,6 +12,7 @@ pub mod sizes;
 pub mod toolchain;
 pub mod unit_tests;
 pub mod watcher;
+pub mod workspace;
 
 use std::path::{Path, PathBuf};
 

@@ -5,10 +5,11 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use cargo_metadata::MetadataCommand;
 use garraia_host::manifest::Name;
 use include_dir::{Dir, File};
 
-use super::sdk_copy;
+use super::{sdk_copy, workspace};
 use crate::exit::Exit;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -41,6 +42,13 @@ pub fn create(path: &Path, name: &Name, template: Template) -> Result<()> {
         "{} already exists, and nothing is ever overwritten: choose another path",
         path.display()
     );
+    if !matches!(template, Template::Python)
+        && let Some(namesake) = member_named(name, path)
+    {
+        return Err(Exit::Usage.because(format_args!(
+            "the workspace has a crate called `{name}` already, in {namesake}: choose another name with --name"
+        )));
+    }
 
     fill(path, name, template).with_context(|| format!("cannot create {}", path.display())).inspect_err(|_| {
         for entry in path.read_dir().into_iter().flatten().flatten().filter(|entry| entry.file_name() != ".git") {
@@ -50,6 +58,12 @@ pub fn create(path: &Path, name: &Name, template: Template) -> Result<()> {
             let _ = fs::remove_dir(path);
         }
     })
+}
+
+/// With two crates of one name, cargo would refuse the whole workspace.
+fn member_named(name: &Name, path: &Path) -> Option<String> {
+    let members = MetadataCommand::new().current_dir(workspace::root_of(path)?).no_deps().exec().ok()?.packages;
+    members.into_iter().find(|member| *member.name == **name).map(|member| member.manifest_path.into())
 }
 
 fn fill(path: &Path, name: &Name, template: Template) -> Result<()> {
@@ -72,29 +86,14 @@ fn fill(path: &Path, name: &Name, template: Template) -> Result<()> {
         return Ok(());
     }
     let package = dunce::canonicalize(path)?;
-    let workspace = sdk_copy::workspace_of(&package);
+    let workspace = workspace::root_of(&package);
     let root = workspace.as_deref().unwrap_or(&package);
     sdk_copy::depend(&package, root)?;
     // A copy that other members use is theirs to update.
     if sdk_copy::freshness(root)? == sdk_copy::Freshness::Missing {
         sdk_copy::refresh(root)?;
     }
-    workspace.map_or(Ok(()), |workspace| join(&workspace, &package))
-}
-
-/// As `cargo new` does, since cargo refuses a crate that is inside a workspace and no member of it.
-fn join(workspace: &Path, package: &Path) -> Result<()> {
-    let member = package.strip_prefix(workspace)?.to_string_lossy().replace('\\', "/");
-    let siblings = member.rsplit_once('/').map_or("*".into(), |(parent, _)| format!("{parent}/*"));
-    let mut manifest = sdk_copy::read_manifest(workspace)?;
-    if sdk_copy::paths(&manifest["workspace"], "members").any(|listed| listed == member || listed == siblings) {
-        return Ok(());
-    }
-    let members = manifest["workspace"]["members"].or_insert(toml_edit::value(toml_edit::Array::new()));
-    members.as_array_mut().context("`members` of the workspace is not a list")?.push(&member);
-    sdk_copy::write_manifest(workspace, &manifest)?;
-    crate::ui::status("Added", format_args!("{member} to the workspace in {}", workspace.display()));
-    Ok(())
+    workspace.map_or(Ok(()), |root| workspace::join(&root, &package))
 }
 
 pub fn embedded_files<'a>(folder: &'a Dir<'a>) -> Vec<&'a File<'a>> {

@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use garraia::source;
-use garraia_host::text::Source;
 use toml_edit::{DocumentMut, InlineTable, Item};
 
 use super::scaffold::embedded_files;
@@ -27,23 +26,6 @@ pub fn hint(cargo_stderr: &str) -> &'static str {
     let concerns_copy = cargo_stderr.contains(FOLDER) && cargo_stderr.contains("failed to read")
         || cargo_stderr.contains("no matching package named `garraia-sdk`");
     if concerns_copy { "\nthe project has no copy of the SDK: run `cargo garraia sdk update`" } else { "" }
-}
-
-/// The nearest folder from `start` up that has a `[workspace]` which does not exclude it.
-///
-/// Cargo cannot be asked, since it refuses a crate whose SDK is missing.
-pub fn workspace_of(start: &Path) -> Option<PathBuf> {
-    let holds = |root: &&Path| {
-        let manifest = read_manifest(root).ok();
-        let Some(workspace) = manifest.as_ref().and_then(|manifest| manifest.get("workspace")) else { return false };
-        !paths(workspace, "exclude").any(|excluded| start.starts_with(root.join(excluded)))
-            || paths(workspace, "members").any(|member| root.join(member) == start)
-    };
-    start.ancestors().find(holds).map(Into::into)
-}
-
-pub fn paths<'a>(workspace: &'a Item, key: &str) -> impl Iterator<Item = &'a str> {
-    workspace.get(key).and_then(Item::as_array).into_iter().flatten().filter_map(|path| path.as_str())
 }
 
 /// In the SDK's own repository, plugins use the original.
@@ -86,8 +68,10 @@ pub fn depend(package: &Path, workspace: &Path) -> Result<bool> {
     let folder = if is_original(workspace) { String::new() } else { format!("{FOLDER}/") };
     let path = format!("{}{folder}{PACKAGE}", "../".repeat(depth));
 
-    let mut manifest = read_manifest(package)?;
-    let before = manifest.to_string();
+    super::workspace::edit_manifest(package, |manifest| point_at(manifest, path))
+}
+
+fn point_at(manifest: &mut DocumentMut, path: String) -> Result<()> {
     let dependencies = manifest
         .entry("dependencies")
         .or_insert(toml_edit::table())
@@ -108,22 +92,7 @@ pub fn depend(package: &Path, workspace: &Path) -> Result<bool> {
         ["version", "git", "branch", "tag", "rev"].iter().for_each(|key| _ = table.remove(key));
         table.insert("path", toml_edit::value(path));
     }
-    let changed = manifest.to_string() != before;
-    if changed {
-        write_manifest(package, &manifest)?;
-    }
-    Ok(changed)
-}
-
-pub fn read_manifest(folder: &Path) -> Result<DocumentMut> {
-    let source = Source::read(&folder.join("Cargo.toml"), u64::from(u32::MAX))?;
-    source.text.parse().with_context(|| format!("cannot read {}", source.path.display()))
-}
-
-pub fn write_manifest(folder: &Path, manifest: &DocumentMut) -> Result<()> {
-    let path = folder.join("Cargo.toml");
-    garraia_host::files::write_atomic(&path, manifest.to_string().as_bytes(), garraia_host::files::Readers::Anyone)
-        .with_context(|| format!("cannot write {}", path.display()))
+    Ok(())
 }
 
 fn files() -> Result<BTreeMap<PathBuf, String>> {

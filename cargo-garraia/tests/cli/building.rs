@@ -41,14 +41,17 @@ fn new_never_overwrites_and_leaves_nothing_when_it_refuses() {
     assert!(!world.path("3d").exists());
     world.run(&["garraia", "new", "My Plugin_2"]).succeeds();
     assert!(world.read("My Plugin_2/plugin.toml").contains("name = \"my-plugin-2\""));
+    world.run(&["new", "olá py"]).succeeds().says("is `ol-py`").says("--name");
 }
 
 #[test]
 fn a_workspace_gets_one_sdk_copy_which_sdk_update_mends() {
     let world = World::new();
-    world.write("ws/Cargo.toml", "[workspace]\nresolver = \"3\"\nmembers = [] # mine\n");
+    world.write("ws/Cargo.toml", "[workspace]\nresolver = \"3\"\nmembers = [] # mine\n".replace('\n', "\r\n"));
     ["ws/plugins/first", "ws/plugins/second"].iter().for_each(|folder| _ = world.run(&["new", folder]).succeeds());
-    assert!(world.read("ws/Cargo.toml").contains(r#"["plugins/first", "plugins/second"] # mine"#));
+    assert!(world.read("ws/Cargo.toml").contains("[\"plugins/first\", \"plugins/second\"] # mine\r\n"));
+    world.run(&["new", "ws/other/first"]).exits(2).says("a crate called `first`");
+    assert!(!world.path("ws/other").exists());
     assert!(world.read("ws/plugins/second/Cargo.toml").contains("../../.garraia-sdk/garraia-sdk"));
 
     let file = "ws/.garraia-sdk/garraia-sdk/src/lib.rs";
