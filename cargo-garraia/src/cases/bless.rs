@@ -1,15 +1,16 @@
 //! Writes actual results into the cases, and keeps comments and layout.
 
 use anyhow::{Context, Result, ensure};
-use garraia_host::files::{self, Readers};
+use garraia_host::files::Readers;
 use garraia_host::text::Source;
 use serde_json::Value;
-use toml_edit::{DocumentMut, Item, Table, TableLike};
+use toml_edit::{Item, Table, TableLike};
 
 use super::compare::same;
 use super::expect::Edit;
 use super::json::{ESCAPE, of_item, to_toml};
 use super::{Test, Verdict};
+use crate::toml_file;
 
 /// Gives the number of cases that changed. One with a fault is left as it is, and still fails.
 pub fn bless(tests: &[Test], verdicts: &mut [Verdict]) -> Result<usize> {
@@ -18,30 +19,35 @@ pub fn bless(tests: &[Test], verdicts: &mut [Verdict]) -> Result<usize> {
         .zip(verdicts)
         .filter(|(_, verdict)| verdict.faults.is_empty() && !verdict.edits.is_empty())
         .collect();
-    for cases in changed.chunk_by_mut(|a, b| a.0.file.path == b.0.file.path) {
-        let file = cases[0].0.file.clone();
-        let path = file.path.display();
-        ensure!(
-            Source::read(&file.path, super::MAX_FILE_BYTES)?.text == file.text,
-            "{path} changed while its cases ran: bless again"
-        );
-        let mut document: DocumentMut = file.text.replace("\r\n", "\n").parse()?;
-        for (test, verdict) in &*cases {
-            for (step, edit) in &verdict.edits {
-                let case = &mut document["case"][test.index];
-                apply(if test.case.has_step_tables { &mut case["step"][*step] } else { case }, edit)
-                    .context("`expect` is not a table")?;
-            }
-        }
-        let text =
-            if file.text.contains("\r\n") { document.to_string().replace('\n', "\r\n") } else { document.to_string() };
-        super::ensure_readable(&text, "expect a part of the result, or split the file")
-            .with_context(|| format!("cannot write {path}"))?;
-        files::write_atomic(&file.path.canonicalize()?, text.as_bytes(), Readers::Anyone)
-            .with_context(|| format!("cannot write {path}"))?;
-        cases.iter_mut().for_each(|(_, verdict)| verdict.stale.clear());
-    }
+    // Every file is checked before any is written.
+    let files = changed.chunk_by(|a, b| a.0.file.path == b.0.file.path).map(blessed).collect::<Result<Vec<_>>>()?;
+    files.iter().try_for_each(|file| toml_file::write(file, Readers::Anyone))?;
+    changed.iter_mut().for_each(|(_, verdict)| verdict.stale.clear());
     Ok(changed.len())
+}
+
+/// The file of these cases, with their edits.
+fn blessed(cases: &[(&Test, &mut Verdict)]) -> Result<Source> {
+    let file = &cases[0].0.file;
+    let path = file.path.display();
+    ensure!(
+        Source::read(&file.path, super::MAX_FILE_BYTES)?.text == file.text,
+        "{path} changed while its cases ran: bless again"
+    );
+    let mut document = toml_file::parse(file)?;
+    for (test, verdict) in cases {
+        for (step, edit) in &verdict.edits {
+            let case = &mut document["case"][test.index];
+            apply(if test.case.has_step_tables { &mut case["step"][*step] } else { case }, edit)
+                .context("`expect` is not a table")?;
+        }
+    }
+    let blessed = toml_file::changed(file, &document);
+    super::ensure_readable(&blessed.text, "expect a part of the result, or split the file")
+        .with_context(|| format!("cannot write {path}"))?;
+    super::format::parse(&blessed)
+        .with_context(|| format!("{path} could not be read again, so write this expectation yourself"))?;
+    Ok(blessed)
 }
 
 fn apply(step: &mut Item, edit: &Edit) -> Option<()> {
@@ -122,6 +128,7 @@ fn put(table: &mut dyn TableLike, key: &str, value: &Value) {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+    use toml_edit::DocumentMut;
 
     use super::*;
     use crate::cases::json::tests::{any_json, seeded};

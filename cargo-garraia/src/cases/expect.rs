@@ -95,7 +95,7 @@ impl Findings {
                 error.clone().map(Value::from),
                 format!("expected an error with {part:?}, but it was: {}", error.as_deref().unwrap_or("none")),
             ),
-            (None, Some(error)) if expect.outcome.is_none() => {
+            (None, Some(error)) if expect.outcome.is_none() && !error.is_empty() => {
                 self.edits.push(Edit { key: "error", value: Some(json!(error)) })
             }
             (None, _) => {}

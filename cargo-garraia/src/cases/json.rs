@@ -40,8 +40,6 @@ pub fn to_toml(value: &Value) -> toml_edit::Value {
     let escaped = || toml_edit::Value::from_iter([(ESCAPE, value.to_string())]);
     match value {
         Value::Bool(flag) => (*flag).into(),
-        // A multi-line string would lose these to an editor's line ends.
-        Value::String(text) if text.contains('\r') => escaped(),
         Value::String(text) => text.into(),
         Value::Number(number) => number
             .as_i64()
@@ -74,7 +72,7 @@ pub(super) mod tests {
             any::<u64>().prop_map(Value::from),
             any::<i64>().prop_map(Value::from),
             any::<f64>().prop_map(Value::from),
-            "(?s).{0,8}".prop_map(Value::from)
+            r"(?s)(.|\r|\n){0,8}".prop_map(Value::from)
         ];
         scalar.prop_recursive(3, 20, 4, |inner| {
             prop_oneof![
@@ -89,7 +87,10 @@ pub(super) mod tests {
 
         #[test]
         fn whatever_is_blessed_reads_back_the_same(value in any_json()) {
-            let mut read: std::collections::BTreeMap<String, Json> = toml::from_str(&format!("key = {}", to_toml(&value))).unwrap();
+            let saved = format!("key = {}", to_toml(&value));
+            // An editor's line ends would change it.
+            prop_assert!(!saved.contains('\r'));
+            let mut read: std::collections::BTreeMap<String, Json> = toml::from_str(&saved).unwrap();
             prop_assert_eq!(read.remove("key"), Some(Json(value)));
         }
     }

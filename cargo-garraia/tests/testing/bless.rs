@@ -1,3 +1,4 @@
+use crate::support::{CAT, World};
 use crate::{CASES, probe, test};
 
 const BEFORE: &str = r#"# About the file.
@@ -61,6 +62,24 @@ fn keeps_windows_line_ends_and_obeys_a_filter() {
     let world = probe("", &BEFORE.replace('\n', "\r\n"));
     test(&world, &["--bless", "--filter", "fills"]).succeeds();
     assert_eq!(world.read(CASES), BEFORE.replace("\"abc\"\n", "\"abc\"\nexpect.output = 3\n").replace('\n', "\r\n"));
+}
+
+#[test]
+fn writes_only_what_it_can_read_again() {
+    let world = probe("", "[[case]]\nname = 'an empty error'\ntool = 'fail'\ninput.text = ''\n");
+    test(&world, &["--bless"]).succeeds();
+    test(&world, &[]).succeeds();
+
+    let world = World::new();
+    world.plugin("cat", "cat", "1.0.0", &CAT, "");
+    let lines = "[[case]]\nname = 'CSV'\ninput_text = \"a,b\\r\\nc,d\\r\\n\"\n";
+    let deep = format!("[[case]]\nname = 'deep'\ninput_text = '{}{}'\n", "[".repeat(100), "]".repeat(100));
+    world.write("cat/tests/a.toml", lines);
+    world.write("cat/tests/b.toml", &deep);
+    world.run(&["test", "cat", "--bless"]).exits(1).says("b.toml could not be read again");
+    assert_eq!([world.read("cat/tests/a.toml"), world.read("cat/tests/b.toml")], [lines, &deep]);
+    world.run(&["test", "cat", "--bless", "--filter", "CSV"]).succeeds().says("1 case");
+    world.run(&["test", "cat", "--filter", "CSV"]).succeeds();
 }
 
 #[test]
