@@ -150,7 +150,10 @@ impl<'a> Bench<'a> {
             }
         }
         let mut traffic = world.tap.traffic.lock();
-        verdict.faults.extend(traffic.unused());
+        // A case that broke off never got to its mocks, unless one of them was meant for the request that failed.
+        if verdict.faults.is_empty() || network_failed {
+            verdict.faults.extend(traffic.unused());
+        }
         verdict.recorded = (is_live && !network_failed).then(|| std::mem::take(&mut traffic.recorded));
         Ok(verdict)
     }

@@ -53,6 +53,12 @@ expect.output_includes.error.kind = "denied"
 }
 
 #[test]
+fn a_crash_is_not_blamed_on_the_mocks_after_it() {
+    let case = "[[case]]\nname = 'a'\ntool = 'panic'\ninput = {}\nhttp = [{ url = 'https://a.example/x' }]";
+    test(&probe(MANIFEST, case), &[]).exits(1).prints("`panic`").never_shows("unused mock");
+}
+
+#[test]
 fn requests_and_mocks_must_pair_up() {
     let mocked = |rest| format!("{FETCH}\nhttp = [{{ url = 'https://a.example/x', {rest} }}]");
     each_fails(
