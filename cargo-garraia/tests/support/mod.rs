@@ -205,8 +205,9 @@ impl std::fmt::Display for Ran {
 
 /// Whether a program that a test needs is installed. CI must have them all; elsewhere the test says that it skipped.
 pub fn has_program(name: &str) -> bool {
+    let file = format!("{name}{}", std::env::consts::EXE_SUFFIX);
     let is_there =
-        std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).any(|folder| folder.join(name).is_file());
+        std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).any(|folder| folder.join(&file).is_file());
     assert!(is_there || std::env::var_os("GARRAIA_TEST_EVERYTHING").is_none(), "`{name}` is not installed");
     if !is_there {
         // Straight to the stream, since the test harness swallows `eprintln!`.
