@@ -29,7 +29,9 @@ TOOLS = {
 
 def call(params):
     try:
-        tool = {tool.__name__: tool for tool in TOOLS}[params["name"]]
+        tool = next((tool for tool in TOOLS if tool.__name__ == params["name"]), None)
+        if tool is None:
+            raise ValueError(f"there is no tool `{params['name']}` in TOOLS")
         text, failed = json.dumps(tool(**params.get("arguments") or {}), ensure_ascii=False), False
     except Exception as error:  # The caller can act on a tool's error, but not on a crash.
         text, failed = str(error), True

@@ -15,6 +15,9 @@ fn the_template_works_as_its_readme_says() {
     let mut client = Client::connect(&world, &[]);
     assert_eq!(client.output("hello_greet", json!({ "name": "Zoë" })), json!({ "greeting": "Hello, Zoë!" }));
     client.fails("hello_greet", json!({ "name": 5 }), &["`name`"]);
+
+    world.write("hello/plugin.json", world.read("hello/plugin.json").replace("\"greet\"", "\"wave\""));
+    world.run(&["run", "./hello", "--trust", "--input", "{}"]).exits(1).says("no tool `wave`");
 }
 
 #[test]
