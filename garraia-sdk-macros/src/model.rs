@@ -35,7 +35,6 @@ impl Marker {
 
 pub struct Plugin {
     pub tools: Vec<Tool>,
-
     pub init: Option<Ident>,
 }
 
@@ -70,9 +69,7 @@ impl Plugin {
         let mut marked = Vec::new();
         for item in module.content.iter_mut().flat_map(|(_, items)| items) {
             let Item::Fn(function) = item else { continue };
-            let markers = take_markers(function);
-
-            marked.push((markers, &*function));
+            marked.push((take_markers(function), &*function));
         }
 
         let (mut tools, mut init) = (Vec::new(), None);

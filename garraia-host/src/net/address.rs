@@ -47,7 +47,7 @@ const SPECIAL_V6: [Ipv6Net; 4] = [
 ];
 
 /// Whether an address is on the public internet. IPv4 inside IPv6 is judged as IPv4.
-pub fn is_public(address: IpAddr) -> bool {
+pub(super) fn is_public(address: IpAddr) -> bool {
     match address.to_canonical() {
         IpAddr::V4(address) => address != AZURE_PLATFORM && !SPECIAL_V4.iter().any(|range| range.contains(&address)),
         IpAddr::V6(address) if NAT64.contains(&address) => {

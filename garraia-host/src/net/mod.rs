@@ -11,7 +11,7 @@ use reqwest::Method;
 use reqwest::header::{HeaderMap, HeaderName};
 use url::Url;
 
-pub use address::{Endpoint, is_public};
+pub use address::Endpoint;
 pub use guard::{AddressGuard, Cargo};
 pub use redirect::follow;
 
