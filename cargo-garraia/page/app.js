@@ -1,6 +1,6 @@
 import { Unauthorized, logIn, parseExactly, readLink, request } from "./api.js";
 import { byId, element } from "./dom.js";
-import { formFor } from "./form.js";
+import { blankFor, describe, formFor } from "./form.js";
 import { showReport } from "./result.js";
 
 const REFRESH_MS = 2000;
@@ -99,6 +99,7 @@ function showFields() {
   form = formFor(tool()?.input_schema);
   byId("tool-about").textContent = tool()?.description ?? "";
   byId("fields").replaceChildren(...(form?.nodes ?? []));
+  byId("json-about").textContent = form ? "" : describe(tool()?.input_schema ?? {});
   byId("raw").disabled = !form;
 }
 
@@ -108,7 +109,7 @@ function showInput(input) {
   byId("fields").hidden = isRaw;
   // Hidden fields that are required would stop the form from being sent.
   byId("call").noValidate = isRaw;
-  byId("json").value = JSON.stringify(input ?? {}, null, 2);
+  byId("json").value = JSON.stringify(input ?? blankFor(tool()?.input_schema ?? {}), null, 2);
   if (input !== undefined) form?.write(input);
 }
 

@@ -8,6 +8,20 @@ export function formFor(schema) {
   return schema?.type === "object" && schema.properties && !schema.oneOf && !schema.anyOf ? group(schema) : null;
 }
 
+/** The emptiest value that a schema takes, to start raw JSON from. */
+export function blankFor(schema) {
+  const blanks = { string: "", integer: 0, number: 0, boolean: false, array: [] };
+  return choicesOf(schema)?.[0] ?? blanks[kindsOf(schema)[0]] ?? {};
+}
+
+/** Says what raw JSON has to be, where no form shows it. */
+export function describe(schema) {
+  const kinds = choicesOf(schema)?.map((choice) => JSON.stringify(choice)) ?? kindsOf(schema);
+  return kinds.length ? `Input as JSON: ${kinds.join(" or ")}` : "";
+}
+
+const kindsOf = (schema) => [schema.type ?? []].flat().filter((kind) => kind !== "null");
+
 function group(schema) {
   const required = schema.required ?? [];
   const rank = (name) => (required.includes(name) ? required.indexOf(name) : required.length);
@@ -35,7 +49,7 @@ function field(name, schema, isRequired) {
 }
 
 function controlFor(name, schema, isRequired) {
-  const kinds = [schema.type].flat().filter((kind) => kind !== "null");
+  const kinds = kindsOf(schema);
   const kind = kinds.length === 1 ? kinds[0] : undefined;
   const choices = kind === "boolean" ? [false, true] : choicesOf(schema);
   const fallback = schema.default === undefined || schema.default === null ? "" : JSON.stringify(schema.default);

@@ -111,6 +111,8 @@ pageTest("a form is made from the schema, and shares its values with raw JSON", 
   await page.uncheck("#raw");
   assert.deepEqual([await field(page, "text").inputValue(), await field(page, "count").inputValue()], ["raw", ""]);
 
+  await page.selectOption("#tool", "length");
+  assert.deepEqual([await page.inputValue("#json"), await page.textContent("#json-about")], ['""', "Input as JSON: string"]);
   assert.equal(await run(page, "length", '"four"'), "ok");
   assert.equal(await output(page), 4);
   assert.equal(await run(page, "echo", '{"text": 5}'), "failed");
