@@ -4,7 +4,7 @@ use fastrand::Rng;
 use serde_json::{Map, Value, json};
 
 const MAX_DEPTH: u32 = 6;
-const PIECES: [&str; 24] = [
+const PIECES: [&str; 26] = [
     "",
     " ",
     "a",
@@ -13,6 +13,8 @@ const PIECES: [&str; 24] = [
     "0",
     "-1",
     "42",
+    "99999999999999999999",
+    "٣",
     ".",
     ". ",
     ",",
