@@ -13,20 +13,21 @@ use crate::{Error, Result};
 
 /// No input at all reads as `{}`, so a tool whose fields all have defaults needs none.
 pub fn parse<'de, T: Deserialize<'de>>(json: &'de str) -> Result<T> {
-    let json = if json.trim_ascii_start().is_empty() { "{}" } else { json };
+    let is_empty = json.trim_ascii_start().is_empty();
     let trail = Trail::default();
-    let mut parser = serde_json::Deserializer::from_str(json);
+    let mut parser = serde_json::Deserializer::from_str(if is_empty { "{}" } else { json });
     T::deserialize(trail.over(&mut parser))
         .and_then(|value| parser.end().map(|()| value))
-        .map_err(|error| explain(&error, &trail.path.borrow()))
+        .map_err(|error| explain(&error, &trail.path.borrow(), is_empty))
 }
 
 #[cold]
-fn explain(error: &serde_json::Error, path: &str) -> Error {
+fn explain(error: &serde_json::Error, path: &str, is_empty: bool) -> Error {
     Error(match path.strip_prefix('.').unwrap_or(path) {
         _ if !error.is_data() => {
             format!(r#"the input is not valid JSON: {error}; send something like {{"field":"text"}}"#)
         }
+        _ if is_empty => format!("invalid input: {error}; there was no input, which reads as {{}}"),
         "" => format!("invalid input: {error}"),
         path => format!("invalid input at `{path}`: {error}"),
     })
@@ -306,5 +307,6 @@ mod tests {
     #[test]
     fn no_input_names_the_missing_field() {
         assert!(parse::<Order>(" \n").unwrap_err().0.contains("missing field `items`"));
+        assert!(parse::<u8>("").unwrap_err().0.ends_with("there was no input, which reads as {}"));
     }
 }
