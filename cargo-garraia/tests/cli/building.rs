@@ -132,6 +132,12 @@ fn a_doc_comment_alone_changes_the_stored_schema_and_the_code_for_it_is_not_ship
     );
     world.write("described/src/main.rs", world.read("described/src/main.rs").replace("Who to greet.", "Who to hail.."));
     assert_eq!(tool()["input_schema"]["properties"]["name"]["description"], "Who to hail..");
+    let block = "/**\n * Greets:\n *\n * * by name\n */";
+    world.write(
+        "described/src/main.rs",
+        world.read("described/src/main.rs").replace("/// Greets someone by name.", block),
+    );
+    assert_eq!(tool()["description"], "Greets:\n\n* by name");
 
     world.run(&["build", "described", "--out-dir", "out"]).succeeds();
     let module = String::from_utf8_lossy(&fs::read(world.path("out/described.wasm")).unwrap()).into_owned();

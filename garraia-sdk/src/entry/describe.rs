@@ -35,14 +35,23 @@ pub fn describe<I: JsonSchema, O: JsonSchema>(
     docs: &[&str],
     _: impl FnOnce(I) -> crate::Result<O>,
 ) -> ToolDescription {
-    let lines = docs.iter().flat_map(|doc| doc.split('\n'));
-    let lines: Vec<_> = lines.map(|line| line.strip_prefix(' ').unwrap_or(line).trim_end()).collect();
+    let lines: Vec<_> = docs.iter().flat_map(|doc| lines_of(doc)).collect();
     ToolDescription {
         name: name.to_owned(),
         description: lines.join("\n").trim().to_owned(),
         input_schema: Some(schema::<I>(SchemaSettings::draft2020_12().for_deserialize())),
         output_schema: Some(schema::<O>(SchemaSettings::draft2020_12().for_serialize())),
     }
+}
+
+/// Without the space after `///`, or the column of stars in a `/** … */`.
+fn lines_of(doc: &str) -> impl Iterator<Item = &str> {
+    let is_starred = doc.lines().skip(1).all(|line| line.trim().is_empty() || line.trim_start().starts_with('*'));
+    doc.split('\n').enumerate().map(move |(index, line)| {
+        let is_margin = is_starred && index > 0 && line.starts_with([' ', '\t']);
+        let line = line.trim_start().strip_prefix('*').filter(|_| is_margin).unwrap_or(line);
+        line.strip_prefix(' ').unwrap_or(line).trim_end()
+    })
 }
 
 /// Only a recursive type is left with a `$ref`.
