@@ -1,6 +1,6 @@
 //! Arguments, variables and exit.
 
-use wasmtime::{Caller, Linker, Result};
+use wasmtime::{Caller, Error, Linker, Result, Store, WasmBacktrace};
 
 use super::{MODULE, SUCCESS};
 use crate::sandbox::memory::{self, OutOfBounds};
@@ -52,7 +52,13 @@ pub fn link(linker: &mut Linker<Guest>) -> Result<()> {
             },
         )?;
     }
-    linker.func_wrap(MODULE, "proc_exit", |code: i32| -> Result<()> { Err(Stop::Exit(code).into()) })?;
+    linker.func_wrap(MODULE, "proc_exit", exit)?;
     linker.func_wrap(MODULE, "sched_yield", || SUCCESS)?;
     Ok(())
+}
+
+/// Wasmtime looks up source lines for an error that has no backtrace, which is slow and is never shown for an exit.
+/// So it gets an empty one, from a store in which nothing runs.
+fn exit(caller: Caller<Guest>, code: i32) -> Result<()> {
+    Err(Error::from(Stop::Exit(code)).context(WasmBacktrace::capture(&Store::new(caller.engine(), ()))))
 }
