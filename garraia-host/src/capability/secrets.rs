@@ -14,6 +14,7 @@ use crate::{ErrorKind, HostError, Manifest};
 const MASK: &str = "[secret]";
 
 pub struct Secrets {
+    plugin: String,
     declared: Vec<(VariableName, Secret, Option<String>)>,
     spellings: OnceLock<AhoCorasick>,
 }
@@ -24,7 +25,7 @@ impl Secrets {
         let value =
             |name: &str| values.get(name).map(|value| value.trim().to_owned()).filter(|value| !value.is_empty());
         let declared = manifest.secrets.iter().map(|(name, secret)| (name.clone(), secret.clone(), value(name)));
-        Self { declared: declared.collect(), spellings: OnceLock::new() }
+        Self { plugin: manifest.plugin.name.to_string(), declared: declared.collect(), spellings: OnceLock::new() }
     }
 
     /// Adds the secrets that are for this hop's host, and tells whether there were any.
@@ -35,7 +36,7 @@ impl Secrets {
                 continue;
             }
             let unusable = |problem| {
-                ErrorKind::Unavailable.because(format_args!("the secret `{name}` {problem}: set the variable {name}, or run `cargo garraia plugin secret set PLUGIN {name}`"))
+                ErrorKind::Unavailable.because(format_args!("the secret `{name}` {problem}: set the variable {name}, or run `cargo garraia plugin secret set {} {name}`", self.plugin))
             };
             let value = format!("{}{}", secret.prefix, value.as_ref().ok_or_else(|| unusable("is not set"))?);
             match &secret.placement {
