@@ -60,5 +60,5 @@ pub fn link(linker: &mut Linker<Guest>) -> Result<()> {
 /// Wasmtime looks up source lines for an error that has no backtrace, which is slow and is never shown for an exit.
 /// So it gets an empty one, from a store in which nothing runs.
 fn exit(caller: Caller<Guest>, code: i32) -> Result<()> {
-    Err(Error::from(Stop::Exit(code)).context(WasmBacktrace::capture(&Store::new(caller.engine(), ()))))
+    Err(Error::from(Stop::Exit(code)).context(WasmBacktrace::capture(Store::new(caller.engine(), ()))))
 }
