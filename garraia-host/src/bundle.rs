@@ -49,7 +49,7 @@ impl Bundle {
         Self::from_parts(manifest, wasm, module, root)
     }
 
-    /// As [`assemble`](Self::assemble), for a module that is in memory. `module` names it in errors.
+    /// Joins a manifest, a module in memory and a data folder. `module` names it in errors.
     pub fn from_parts(manifest: Manifest, wasm: Vec<u8>, module: &Path, root: &Path) -> Result<Self, LoadError> {
         let info = ModuleInfo::read(&wasm).map_err(|error| LoadError::content(module, error))?;
         for (folder, _) in manifest.permissions.folders().into_iter().filter(|(_, access)| *access == Access::Read) {
