@@ -15,6 +15,7 @@ use std::cell::Cell;
 use std::io;
 use std::path::{Component, Path, PathBuf};
 
+use crate::entry::stdio;
 use crate::host;
 #[cfg(not(target_family = "wasm"))]
 use crate::testing::files as backend;
@@ -90,8 +91,9 @@ pub fn read_start(path: &str, max_bytes: u64) -> Result<FileStart, HostError> {
 
 /// Where this host has `path`, for use with `std::fs` or a library.
 pub fn locate(path: &str) -> PathBuf {
-    // Where any folder has its name, one that lacks it has left the manifest, and its number is now another's.
-    let has_numbers_only = || !FOLDERS.get().unwrap_or_default().lines().any(|folder| Path::new(folder).is_dir());
+    // Where folders have names, one that lacks its own has left the manifest, and its number is now another's.
+    let is_named = |folder| Path::new(folder).is_dir();
+    let has_numbers_only = || !stdio::is_our_host() && !FOLDERS.get().unwrap_or_default().lines().any(is_named);
     match folder_of(path) {
         Some((index, rest)) if has_numbers_only() => Path::new(&format!("mnt{index}")).join(rest),
         // The C library finds no folder behind `./`, and takes what follows `data//` for an absolute path.

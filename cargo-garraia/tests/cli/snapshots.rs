@@ -75,10 +75,12 @@ fn the_same_module_runs_on_a_stock_host() {
 #[test]
 fn a_folder_that_left_the_manifest_is_not_taken_for_the_one_with_its_number() {
     let (world, wasm) = (World::new(), fs::read(BUILT.path("portable/portable.wasm")).unwrap());
-    let edited = "[permissions]\nfilesystem = true\nfilesystem_write_paths = [\"other\", \"words\"]";
-    world.plugin("edited", "portable", "1.0.0", &wasm, edited);
-    world.run(&["run", "edited", "--tool", "save", "--input", r#""note""#]).exits(1).says("was denied");
-    assert!(!world.path("edited/other/note.txt").exists());
+    for folders in [r#"["other", "words"]"#, r#"["other"]"#] {
+        let edited = format!("[permissions]\nfilesystem = true\nfilesystem_write_paths = {folders}");
+        world.plugin("edited", "portable", "1.0.0", &wasm, &edited);
+        world.run(&["run", "edited", "--tool", "save", "--input", r#""note""#]).exits(1).says("was denied");
+        assert!(!world.path("edited/other/note.txt").exists());
+    }
 }
 
 #[test]

@@ -60,14 +60,21 @@ mod wasi {
         Some(name?.to_str().ok()?.to_owned())
     }
 
+    /// Whether stdin has the device number that only our host gives it; and its size, or zero if the host knows none.
+    fn stat_stdin() -> (bool, usize) {
+        let mut stat = [0; 8];
+        // SAFETY: a `filestat` is 64 bytes.
+        unsafe { fd_filestat_get(STDIN, &mut stat) };
+        (stat[0] == crate::wire::UTF8_STDIN_DEVICE, stat[4] as usize)
+    }
+
+    pub fn is_our_host() -> bool {
+        stat_stdin().0
+    }
+
     /// `None` if it is not UTF-8.
     pub fn read_stdin() -> Option<String> {
-        let mut stat = [0; 8];
-        // SAFETY: a `filestat` is 64 bytes. A host that knows no size leaves zero in its fifth word.
-        let size = unsafe {
-            fd_filestat_get(STDIN, &mut stat);
-            stat[4] as usize
-        };
+        let (is_checked, size) = stat_stdin();
         let mut input = Vec::<u8>::with_capacity(size);
         while size == 0 || input.len() < size {
             if input.len() == input.capacity() {
@@ -83,7 +90,7 @@ mod wasi {
                 input.set_len(input.len() + read);
             }
         }
-        if stat[0] == crate::wire::UTF8_STDIN_DEVICE && input.len() == size {
+        if is_checked && input.len() == size {
             // SAFETY: the host, which a guest cannot but trust, has checked these very bytes.
             return Some(unsafe { String::from_utf8_unchecked(input) });
         }
@@ -120,6 +127,10 @@ mod native {
 
     pub fn tool_name() -> Option<String> {
         std::env::args().nth(1)
+    }
+
+    pub fn is_our_host() -> bool {
+        false
     }
 
     pub fn read_stdin() -> Option<String> {
