@@ -23,14 +23,14 @@ pub fn write(guest: &mut Guest, request: &[u8]) -> Result<(), HostError> {
     }
     let limit = guest.grants.manifest().limits.max_log_bytes;
     let room = (limit.get() as usize).saturating_sub(guest.logs.bytes);
-    let cost = request.len() + if request.len() <= room { VALUE_BYTES * super::count_values(request) } else { 0 };
-    match super::parse_kept::<Log>(request, MAX_ENTRY_BYTES) {
-        Ok(entry) if cost <= room => {
+    let parsed = super::parse_kept::<Log>(request, MAX_ENTRY_BYTES);
+    match parsed.map(|(entry, values)| (entry, request.len() + VALUE_BYTES * values)) {
+        Ok((entry, cost)) if cost <= room => {
             guest.logs.bytes += cost;
             record(guest, entry);
             return Ok(());
         }
-        Ok(mut entry) => {
+        Ok((mut entry, _)) => {
             entry.message.truncate(entry.message.floor_char_boundary(room));
             record(guest, Log { fields: None, ..entry });
         }

@@ -7,7 +7,7 @@ use crate::{ErrorKind, HostError, Message};
 const MAX_REQUEST_BYTES: usize = 256 << 10;
 
 pub async fn send(guest: &mut Guest, request: &[u8]) -> Result<(), HostError> {
-    let message: Message = super::parse_kept(request, MAX_REQUEST_BYTES)?;
+    let (message, _) = super::parse_kept::<Message>(request, MAX_REQUEST_BYTES)?;
     if message.target.trim().is_empty() {
         return Err(ErrorKind::Invalid.because("the message has no target: name a session or a channel"));
     }

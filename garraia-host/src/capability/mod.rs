@@ -108,13 +108,14 @@ fn count_values(json: &[u8]) -> usize {
     json.iter().filter(starts_value).count()
 }
 
-/// As [`parse`], for a request that the host keeps as a tree until the call ends.
-fn parse_kept<'a, T: Deserialize<'a>>(request: &'a [u8], limit: usize) -> Result<T, HostError> {
-    if (MAX_KEPT_VALUES..=limit).contains(&request.len()) && count_values(request) > MAX_KEPT_VALUES {
+/// As [`parse`], for a request that the host keeps as a tree until the call ends. Also gives its count of values.
+fn parse_kept<'a, T: Deserialize<'a>>(request: &'a [u8], limit: usize) -> Result<(T, usize), HostError> {
+    let values = if request.len() <= limit { count_values(request) } else { 0 };
+    if values > MAX_KEPT_VALUES {
         return Err(ErrorKind::TooLarge
             .because(format_args!("the request has more than {MAX_KEPT_VALUES} values: send large data as text")));
     }
-    parse(request, limit)
+    Ok((parse(request, limit)?, values))
 }
 
 /// Parses a request of at most `limit` bytes, which bounds what the host allocates for it.
