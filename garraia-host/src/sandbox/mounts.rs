@@ -123,3 +123,38 @@ pub fn denial(permissions: &Permissions, attempt: String, folder: Option<Folder>
     let before = if permissions.filesystem { "" } else { "filesystem = true and " };
     Denial::needs_entry(attempt, before, key, present, &folder.to_string())
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    fn names(path: &str) -> Vec<&str> {
+        path.split('/').filter(|name| !["", "."].contains(name)).collect()
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn a_path_leads_to_the_innermost_folder_that_it_starts_with(path in r"((data|out|database|mnt0|mnt2|é|\.|\.\.|)/){0,4}(data|out|a\.txt|\.|)") {
+            let permissions = Permissions {
+                filesystem_read_paths: vec!["data".parse().unwrap()],
+                filesystem_write_paths: vec!["data/out".parse().unwrap()],
+                ..Permissions::default()
+            };
+            let expected = match &*names(&path) {
+                _ if path.starts_with('/') => None,
+                ["data", "out", rest @ ..] => Some((1, rest.to_vec())),
+                ["data" | "mnt0", rest @ ..] => Some((0, rest.to_vec())),
+                _ => None,
+            };
+            let found = locate(&permissions, &path);
+            // The rest is handed to WASI by its offset, and must not read as an absolute path.
+            prop_assert!(found.iter().all(|found| path.ends_with(found.rest) && !found.rest.starts_with('/')));
+            prop_assert_eq!(found.map(|found| (found.index, names(found.rest))), expected);
+        }
+    }
+}
