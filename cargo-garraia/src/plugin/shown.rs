@@ -65,9 +65,9 @@ pub fn side_effects(report: &Report, least: Level) -> Vec<String> {
         Outcome::MemoryLimit => stderr.rfind("note: run with `RUST_BACKTRACE"),
         _ => None,
     };
-    let before_panic = &stderr[..own_end.unwrap_or(stderr.len())];
+    let own_text = &stderr[..own_end.unwrap_or(stderr.len())];
     let mut lines: Vec<String> =
-        Some(before_panic.trim_end()).filter(|text| !text.is_empty()).map(Into::into).into_iter().collect();
+        Some(own_text.trim_end()).filter(|text| !text.is_empty()).map(Into::into).into_iter().collect();
     lines.extend(report.logs.iter().filter(|log| log.level >= least).map(|log| {
         let fields: String = log.fields.iter().flatten().map(|(key, value)| format!(" {key}={value}")).collect();
         printable_line(&format!("[{}] {}{fields}", log.level.name(), log.message)).into_owned()
